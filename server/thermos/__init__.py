@@ -1,0 +1,1 @@
+"""The Thermos sidecar and command line."""
