@@ -1,0 +1,1 @@
+"""The JSON-RPC protocol between the sidecar and its clients, defined once."""

@@ -1,0 +1,440 @@
+// Generated from protocol/thermos_protocol by `python3 dev.py generate`. Do not edit.
+
+export interface AnswerParams {
+  taskId: string;
+  approvalId: string;
+  decision: "allow" | "always" | "deny";
+  feedback?: string;
+}
+
+export type Api = "anthropic-messages" | "openai-responses" | "openai-chat";
+
+export interface AppendText {
+  id: string;
+  text: string;
+  kind: "append";
+}
+
+export interface Approval {
+  id: string;
+  title: string;
+  reason: string;
+  command?: string;
+  edit?: FileEdit;
+  alwaysAllow?: string;
+}
+
+export type ApprovalMode = "ask" | "auto";
+
+export interface AssistantItem {
+  id: string;
+  text: string;
+  kind: "assistant";
+}
+
+export type BuildReason = "task_start" | "capability_change" | "manual" | "mode_switch" | "post_compaction";
+
+export interface CacheState {
+  expiresAt?: number;
+  coldUsd?: number;
+  warmUsd?: number;
+  keepAlive?: string;
+}
+
+export type ChatChange = PutItem | AppendText | RemoveItem | ResetChat;
+
+export interface ChatDelta {
+  taskId: string;
+  seq: number;
+  change: ChatChange;
+}
+
+export type ChatItem = UserItem | AssistantItem | ThinkingItem | ToolItem | NoticeItem | TurnItem;
+
+export interface ChatPage {
+  seq: number;
+  items: ChatItem[];
+  hasEarlier: boolean;
+}
+
+export interface ConfigureParams {
+  user: Record<string, unknown>;
+  workspace: Record<string, unknown>;
+}
+
+export interface ConsentParams {
+  workspace: string;
+  consentId: string;
+  taskId?: string;
+}
+
+export interface ContextUse {
+  tokens: number;
+  budget: number;
+}
+
+export interface Cost {
+  totalUsd?: number;
+}
+
+export interface EditorContext {
+  activeFile?: string;
+  openFiles?: string[];
+}
+
+export type Empty = Record<string, never>;
+
+export interface FileEdit {
+  path: string;
+  diff: string;
+}
+
+export interface Freshness {
+  status: "fresh" | "stale" | "unknown";
+  changes: PromptChange[];
+}
+
+export interface GetChatParams {
+  taskId: string;
+  before?: string;
+  limit?: number;
+}
+
+export interface Health {
+  status: HealthStatus;
+  reason?: HealthReason;
+  advice?: string;
+}
+
+export type HealthReason = "near_context_low_hit_rate" | "cache_not_improving";
+
+export type HealthStatus = "waiting" | "disabled" | "warming" | "healthy" | "warning";
+
+export interface InputCatalog {
+  inputs: InputInfo[];
+  problems: Problem[];
+}
+
+export interface InputInfo {
+  id: string;
+  kind: "rule" | "skill" | "workflow" | "subagent" | "mcp";
+  name: string;
+  file: string;
+  enabled: boolean;
+  tokens: number;
+  note?: string;
+  path?: string;
+  consent?: string;
+  consentId?: string;
+}
+
+export interface ListInputsParams {
+  workspace: string;
+  taskId?: string;
+}
+
+export interface Miss {
+  cause: MissCause;
+  tokens: number;
+  explanation: string;
+  usd?: number;
+}
+
+export type MissCause = "expired" | "rebuilt" | "compacted" | "rewound" | "parameters_changed" | "not_cached" | "provider" | "prefix_changed";
+
+export type Mode = "plan" | "act";
+
+export interface NoticeItem {
+  id: string;
+  level: "info" | "warning" | "error";
+  text: string;
+  detail?: string;
+  kind: "notice";
+}
+
+export interface Preset {
+  name: string;
+  label: string;
+  api: Api;
+  model: string;
+  needsKey: boolean;
+  baseUrl?: string;
+}
+
+export interface Problem {
+  file: string;
+  message: string;
+  line?: number;
+  path?: string;
+}
+
+export interface ProfileCatalog {
+  path: string;
+  profiles: ProfileInfo[];
+  presets: Preset[];
+  problems: Problem[];
+  default?: string;
+}
+
+export interface ProfileInfo {
+  name: string;
+  api: Api;
+  model: string;
+  needsKey: boolean;
+  baseUrl?: string;
+}
+
+export interface PromptChange {
+  kind: string;
+  summary: string;
+  appendable: boolean;
+}
+
+export type Purpose = "turn" | "subagent" | "compaction" | "keepalive" | "other";
+
+export interface PutItem {
+  item: ChatItem;
+  kind: "put";
+}
+
+export interface QuoteSwitchParams {
+  taskId: string;
+  profile?: string;
+  mode?: Mode;
+}
+
+export type RefreshMethod = "append" | "rebuild";
+
+export interface RefreshPromptParams {
+  taskId: string;
+  method: RefreshMethod;
+}
+
+export interface RefreshQuote {
+  changes: PromptChange[];
+  preselected: RefreshMethod;
+  appendNote: string;
+  rebuildNote: string;
+  canAppend: boolean;
+  appendUsd?: number;
+  rebuildUsd?: number;
+}
+
+export interface RemoveItem {
+  id: string;
+  kind: "remove";
+}
+
+export interface RequestRow {
+  at: number;
+  purpose: Purpose;
+  model: string;
+  expectedRead: number;
+  read?: number;
+  written?: number;
+  uncached?: number;
+  output?: number;
+  usd?: number;
+  miss?: Miss;
+}
+
+export interface ResetChat {
+  kind: "reset";
+}
+
+export interface Retry {
+  reason: string;
+  at: number;
+}
+
+export interface SaveProfileParams {
+  name: string;
+  api: Api;
+  model: string;
+  baseUrl?: string;
+}
+
+export interface SendParams {
+  taskId: string;
+  text: string;
+  editor?: EditorContext;
+}
+
+export interface SetKeysParams {
+  keys: Record<string, string>;
+}
+
+export interface SetModeParams {
+  taskId: string;
+  mode: Mode;
+}
+
+export interface SetProfileParams {
+  taskId: string;
+  profile: string;
+}
+
+export interface StartTaskParams {
+  workspace: string;
+  profile?: string;
+  mode?: Mode;
+  approvals?: ApprovalMode;
+}
+
+export interface SwitchQuote {
+  warning?: string;
+}
+
+export interface TaskParams {
+  taskId: string;
+}
+
+export interface TaskReport {
+  taskId: string;
+  title: string;
+  totals: Totals;
+  rows: RequestRow[];
+}
+
+export interface TaskState {
+  taskId: string;
+  title: string;
+  workspace: string;
+  status: TaskStatus;
+  mode: Mode;
+  profile: string;
+  model: string;
+  simulated: boolean;
+  buildReason: BuildReason;
+  freshness: Freshness;
+  health: Health;
+  cost: Cost;
+  cache: CacheState;
+  context: ContextUse;
+  pending: Approval[];
+  canUndoCompaction: boolean;
+  lastMiss?: Miss;
+  retry?: Retry;
+  error?: string;
+}
+
+export type TaskStatus = "idle" | "running" | "waiting" | "failed";
+
+export interface ThinkingItem {
+  id: string;
+  text: string;
+  kind: "thinking";
+}
+
+export interface ToggleInputParams {
+  workspace: string;
+  inputId: string;
+  enabled: boolean;
+  scope: ToggleScope;
+  taskId?: string;
+}
+
+export type ToggleScope = "task" | "workspace" | "global";
+
+export interface ToolItem {
+  id: string;
+  name: string;
+  title: string;
+  status: ToolStatus;
+  text: string;
+  edit?: FileEdit;
+  kind: "tool";
+}
+
+export type ToolStatus = "running" | "waiting" | "done" | "failed" | "denied" | "cancelled";
+
+export interface Totals {
+  requests: number;
+  pings: number;
+  misses: number;
+  unpricedRequests: number;
+  read?: number;
+  written?: number;
+  uncached?: number;
+  output?: number;
+  hitRate?: number;
+  usd?: number;
+  pingUsd?: number;
+  savedUsd?: number;
+}
+
+export interface TurnItem {
+  id: string;
+  requests: number;
+  promptTokens?: number;
+  readTokens?: number;
+  outputTokens?: number;
+  hitRate?: number;
+  usd?: number;
+  kind: "turn";
+}
+
+export interface UserItem {
+  id: string;
+  text: string;
+  kind: "user";
+}
+
+export interface Requests {
+  /** Replaces the editor's settings. */
+  "thermos/configure": { params: ConfigureParams; result: Empty };
+  /** Replaces the editor's API keys. */
+  "thermos/setKeys": { params: SetKeysParams; result: Empty };
+  /** Reads the Profile catalog. */
+  "thermos/listProfiles": { params: Empty; result: ProfileCatalog };
+  /** Adds or updates a Profile. */
+  "thermos/saveProfile": { params: SaveProfileParams; result: ProfileCatalog };
+  /** Starts and opens a task. */
+  "thermos/startTask": { params: StartTaskParams; result: TaskState };
+  /** Starts a scripted task on a simulated model, and its first turn. */
+  "thermos/startDemo": { params: Empty; result: TaskState };
+  /** Opens a stored task. */
+  "thermos/openTask": { params: TaskParams; result: TaskState };
+  /** Stops a task and lets its cache expire. */
+  "thermos/closeTask": { params: TaskParams; result: TaskState };
+  /** Gives a task's state. */
+  "thermos/getTask": { params: TaskParams; result: TaskState };
+  /** Gives a page of the chat. */
+  "thermos/getChat": { params: GetChatParams; result: ChatPage };
+  /** Runs a turn. Answers when it ends, well or badly. */
+  "thermos/send": { params: SendParams; result: TaskState };
+  /** Goes on with a failed or interrupted turn, with no new message. */
+  "thermos/resume": { params: TaskParams; result: TaskState };
+  /** Stops the turn. */
+  "thermos/cancel": { params: TaskParams; result: TaskState };
+  /** Answers a pending approval. */
+  "thermos/answer": { params: AnswerParams; result: TaskState };
+  /** Switches Plan and Act. */
+  "thermos/setMode": { params: SetModeParams; result: TaskState };
+  /** Switches Profile. */
+  "thermos/setProfile": { params: SetProfileParams; result: TaskState };
+  /** Prices a switch of Profile or mode. */
+  "thermos/quoteSwitch": { params: QuoteSwitchParams; result: SwitchQuote };
+  /** Prices Append and Rebuild. */
+  "thermos/quoteRefresh": { params: TaskParams; result: RefreshQuote };
+  /** Reads the inputs anew and accepts them. */
+  "thermos/refreshPrompt": { params: RefreshPromptParams; result: TaskState };
+  /** Lists prompt inputs. */
+  "thermos/listInputs": { params: ListInputsParams; result: InputCatalog };
+  /** Switches a prompt input on or off. */
+  "thermos/toggleInput": { params: ToggleInputParams; result: InputCatalog };
+  /** Agrees to a workspace's MCP server or outside link. */
+  "thermos/consent": { params: ConsentParams; result: InputCatalog };
+  /** Summarises the conversation now. */
+  "thermos/compact": { params: TaskParams; result: TaskState };
+  /** Restores what the last compaction summarised. */
+  "thermos/undoCompaction": { params: TaskParams; result: TaskState };
+  /** Gives the task's ledger. */
+  "thermos/getReport": { params: TaskParams; result: TaskReport };
+}
+
+export interface Notifications {
+  "thermos/taskChanged": TaskState;
+  "thermos/chatChanged": ChatDelta;
+  "thermos/catalogChanged": Empty;
+}

@@ -1,0 +1,69 @@
+"""Profiles and prompt inputs, as a client lists them."""
+
+from typing import Literal
+
+from attrs import frozen
+
+Api = Literal["anthropic-messages", "openai-responses", "openai-chat"]
+ToggleScope = Literal["task", "workspace", "global"]
+
+
+@frozen
+class Problem:
+    file: str
+    message: str
+    line: int | None = None
+    path: str | None = None
+    """The absolute path, for opening the file."""
+
+
+@frozen
+class ProfileInfo:
+    name: str
+    api: Api
+    model: str
+    needs_key: bool
+    base_url: str | None = None
+
+
+@frozen
+class Preset:
+    name: str
+    label: str
+    api: Api
+    model: str
+    needs_key: bool
+    base_url: str | None = None
+
+
+@frozen
+class ProfileCatalog:
+    path: str
+    profiles: tuple[ProfileInfo, ...]
+    presets: tuple[Preset, ...]
+    problems: tuple[Problem, ...]
+    default: str | None = None
+
+
+@frozen
+class InputInfo:
+    id: str
+    kind: Literal["rule", "skill", "workflow", "subagent", "mcp"]
+    name: str
+    file: str
+    enabled: bool
+    tokens: int
+    """What it adds to the prompt."""
+    note: str | None = None
+    """When it is sent, or an MCP server's state."""
+    path: str | None = None
+    consent: str | None = None
+    """What the user must agree to before it is used."""
+    consent_id: str | None = None
+    """Names exactly what `consent` describes."""
+
+
+@frozen
+class InputCatalog:
+    inputs: tuple[InputInfo, ...]
+    problems: tuple[Problem, ...]

@@ -1,0 +1,129 @@
+"""The parameters of each request."""
+
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from thermos_protocol.catalog import Api, ToggleScope
+from thermos_protocol.task import ApprovalMode, Mode, RefreshMethod
+
+
+@frozen
+class Empty:
+    pass
+
+
+@frozen
+class ConfigureParams:
+    """The editor's settings, keyed without the `thermos.` prefix. Send only what is set."""
+
+    user: dict[str, Any]
+    workspace: dict[str, Any]
+    """The sidecar ignores those that a workspace may not set."""
+
+
+@frozen
+class SetKeysParams:
+    keys: dict[str, str] = field(repr=False)
+    """API keys by Profile name. They stay in the sidecar's memory."""
+
+
+@frozen
+class SaveProfileParams:
+    name: str
+    api: Api
+    model: str
+    base_url: str | None = None
+
+
+@frozen
+class StartTaskParams:
+    workspace: str
+    """A file URI."""
+    profile: str | None = None
+    mode: Mode | None = None
+    approvals: ApprovalMode | None = None
+
+
+@frozen
+class TaskParams:
+    task_id: str
+
+
+@frozen
+class EditorContext:
+    """Absolute paths."""
+
+    active_file: str | None = None
+    open_files: tuple[str, ...] | None = None
+
+
+@frozen
+class SendParams:
+    task_id: str
+    text: str
+    editor: EditorContext | None = None
+
+
+@frozen
+class SetModeParams:
+    task_id: str
+    mode: Mode
+
+
+@frozen
+class SetProfileParams:
+    task_id: str
+    profile: str
+
+
+@frozen
+class QuoteSwitchParams:
+    task_id: str
+    profile: str | None = None
+    mode: Mode | None = None
+
+
+@frozen
+class RefreshPromptParams:
+    task_id: str
+    method: RefreshMethod
+
+
+@frozen
+class AnswerParams:
+    task_id: str
+    approval_id: str
+    decision: Literal["allow", "always", "deny"]
+    feedback: str | None = None
+    """Passed on to the model."""
+
+
+@frozen
+class GetChatParams:
+    task_id: str
+    before: str | None = None
+    """An item id. By default, the page ends with the newest item."""
+    limit: int | None = None
+
+
+@frozen
+class ListInputsParams:
+    workspace: str
+    task_id: str | None = None
+
+
+@frozen
+class ToggleInputParams:
+    workspace: str
+    input_id: str
+    enabled: bool
+    scope: ToggleScope
+    task_id: str | None = None
+
+
+@frozen
+class ConsentParams:
+    workspace: str
+    consent_id: str
+    task_id: str | None = None

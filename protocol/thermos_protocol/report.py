@@ -1,0 +1,49 @@
+"""The ledger, as the Cache view and `thermos report` show it."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from thermos_protocol.task import Miss
+
+Purpose = Literal["turn", "subagent", "compaction", "keepalive", "other"]
+
+
+@frozen
+class RequestRow:
+    at: float
+    purpose: Purpose
+    model: str
+    expected_read: int
+    read: int | None = None
+    written: int | None = None
+    uncached: int | None = None
+    output: int | None = None
+    usd: float | None = None
+    miss: Miss | None = None
+
+
+@frozen
+class Totals:
+    requests: int
+    pings: int
+    misses: int
+    unpriced_requests: int
+    """Requests left out of `usd`, since their price or usage is unknown."""
+    read: int | None = None
+    written: int | None = None
+    uncached: int | None = None
+    output: int | None = None
+    hit_rate: float | None = None
+    usd: float | None = None
+    ping_usd: float | None = None
+    saved_usd: float | None = None
+    """What observed reads saved against no cache, less write premiums and every ping."""
+
+
+@frozen
+class TaskReport:
+    task_id: str
+    title: str
+    totals: Totals
+    rows: tuple[RequestRow, ...]

@@ -1,0 +1,1 @@
+"""Health, the ledger, miss diagnosis and retention: pure functions of values."""

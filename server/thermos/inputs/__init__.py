@@ -1,0 +1,1 @@
+"""Reads what users configure: rules, skills, workflows, Profiles, settings."""

@@ -1,0 +1,58 @@
+"""A rule, skill, workflow, subagent or MCP server, as read from wherever it is defined."""
+
+from pathlib import Path
+from typing import Literal
+
+from attrs import Factory, field, frozen
+
+InputKind = Literal["rule", "skill", "workflow", "subagent"]
+Origin = Literal["remote", "global", "workspace"]
+
+
+@frozen
+class Consent:
+    id: str
+    """A digest of exactly what is agreed to."""
+    question: str
+
+
+@frozen
+class PromptInput:
+    id: str
+    """Stable across edits, and the key of its toggle: `rule:AGENTS.md`, `skill:deploy`."""
+    kind: InputKind
+    name: str
+    origin: Origin
+    file: str
+    """Safe to show and to send: relative, with forward slashes."""
+    body: str
+    description: str = ""
+    path: Path | None = None
+    globs: tuple[str, ...] = ()
+    """For a rule: it is sent only once a matching file is touched."""
+    on_request: bool = False
+    """For a rule: only its description is in the prompt, and the model loads the rest."""
+    tools: tuple[str, ...] | None = None
+    """The Thermos tools that a skill or subagent limits itself to."""
+    profile: str | None = None
+    consent: Consent | None = None
+    """Set while it waits for the user's consent. Until then its text is not read."""
+
+
+@frozen
+class McpServer:
+    id: str
+    """`mcp:` and its name."""
+    name: str
+    origin: Origin
+    file: str
+    path: Path
+    command: str | None = None
+    args: tuple[str, ...] = field(default=(), repr=False)
+    env: dict[str, str] = field(default=Factory(dict), repr=False)
+    cwd: str | None = None
+    url: str | None = field(default=None, repr=False)
+    headers: dict[str, str] = field(default=Factory(dict), repr=False)
+    disabled: bool = False
+    consent: Consent | None = None
+    """Set while it waits for the user's consent. Until then it is not started."""

@@ -1,0 +1,104 @@
+"""The conversation in no provider's format, and its pairing with the exact wire blocks."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from attrs import frozen
+
+from thermos.files import to_json
+
+Json = dict[str, Any]
+
+
+@frozen
+class ToolDefinition:
+    name: str
+    description: str
+    parameters: Json
+
+
+@frozen
+class Image:
+    media_type: str
+    data: str
+    """Base64."""
+
+
+@frozen
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON text as the model wrote it, so possibly invalid."""
+
+
+@frozen
+class UserMessage:
+    text: str
+    note: str = ""
+    """The environment note, sent after the text."""
+    images: tuple[Image, ...] = ()
+    kind: Literal["user"] = "user"
+
+
+@frozen
+class AssistantMessage:
+    text: str = ""
+    thinking: str = ""
+    """For display. Thinking is replayed from the wire blocks or not at all."""
+    calls: tuple[ToolCall, ...] = ()
+    kind: Literal["assistant"] = "assistant"
+
+
+@frozen
+class ToolResult:
+    call_id: str
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    kind: Literal["result"] = "result"
+
+
+@frozen
+class SystemMessage:
+    """Instructions added mid-conversation."""
+
+    text: str
+    kind: Literal["system"] = "system"
+
+
+Message = UserMessage | AssistantMessage | ToolResult | SystemMessage
+
+
+@frozen
+class Recorded:
+    """A message with the items that stand for it in a request, free of cache markers."""
+
+    message: Message
+    wire: list[Any]
+
+    @cached_property
+    def serialised(self) -> bytes:
+        """The wire items, joined by commas."""
+        return to_json(self.wire)[1:-1]
+
+
+@frozen
+class Usage:
+    """Token counts in one dialect. What the provider did not report is None."""
+
+    prompt: int | None = None
+    """All input: uncached, written and read."""
+    read: int | None = None
+    written: int | None = None
+    written_long: int | None = None
+    """The part of `written` that has the long lifetime."""
+    output: int | None = None
+    searches: int | None = None
+    reported_usd: float | None = None
+
+    @property
+    def uncached(self) -> int | None:
+        if self.prompt is None:
+            return None
+        return self.prompt - (self.read or 0) - (self.written or 0)

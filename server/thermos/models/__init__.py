@@ -1,0 +1,1 @@
+"""Profiles, and what is known about each model: quirks and prices, as data."""

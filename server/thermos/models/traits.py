@@ -1,0 +1,65 @@
+"""What a model on an endpoint can do. Frozen with the prompt, since it shapes the wire blocks."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from thermos_protocol.catalog import Api
+
+CacheStyle = Literal["none", "automatic", "markers", "breakpoints"]
+Lifetime = Literal["short", "long"]
+
+
+@frozen
+class CacheTraits:
+    style: CacheStyle = "automatic"
+    minimum_tokens: int = 0
+    short_seconds: int | None = None
+    """None where the lifetime is unknown."""
+    long_seconds: int | None = None
+    """None where there is no longer lifetime to ask for."""
+    pings: bool = False
+    """Whether a request without output can refresh the cache."""
+    key: Literal["none", "partitions", "routes"] = "none"
+    """What `prompt_cache_key` does."""
+    granularity: int = 1
+    """Reads may fall short of the cached prefix by up to this many tokens."""
+
+
+@frozen
+class Traits:
+    api: Api
+    model: str
+    context_window: int
+    max_output_tokens: int
+    cache: CacheTraits
+    native_tools: bool = True
+    system_messages: bool = False
+    """Whether a system message may follow the first turn."""
+    hosted_web: bool = False
+    images: bool = True
+    reasoning_effort: str | None = None
+
+
+@frozen
+class Prices:
+    """USD per million tokens."""
+
+    input: float
+    output: float
+    read: float
+    write: float
+    write_long: float
+
+
+@frozen
+class PriceList:
+    base: Prices
+    cliff_tokens: int | None = None
+    """A prompt longer than this is billed, whole, at `above_cliff`."""
+    above_cliff: Prices | None = None
+    search_usd: float = 0.01
+
+    def at(self, prompt_tokens: int) -> Prices:
+        past_cliff = self.cliff_tokens is not None and prompt_tokens > self.cliff_tokens
+        return self.above_cliff if past_cliff and self.above_cliff else self.base

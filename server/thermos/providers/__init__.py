@@ -1,0 +1,1 @@
+"""One adapter per API format. The only importers of the providers' SDKs."""

@@ -1,0 +1,1 @@
+"""The JSON-RPC front door. The only importer of pygls."""

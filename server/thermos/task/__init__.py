@@ -1,0 +1,1 @@
+"""Tasks: the request-and-tools loop and everything that a front door can ask of one."""

@@ -1,0 +1,1 @@
+"""The tools, their executor and approvals."""

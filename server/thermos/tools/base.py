@@ -1,0 +1,83 @@
+"""What every tool takes and gives."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attrs import Factory, frozen
+
+from thermos.errors import ThermosError
+from thermos.messages import Image, Json, ToolDefinition
+from thermos_protocol.task import FileEdit
+
+if TYPE_CHECKING:
+    from thermos.tools.jobs import Jobs
+
+
+class ToolError(ThermosError):
+    """Becomes an error result that tells the model what to do instead."""
+
+
+@frozen
+class ToolContext:
+    workspace: Path
+    """With symlinks resolved."""
+    output_dir: Path
+    """Holds the full text of output that was too long to send."""
+    readable_dirs: tuple[Path, ...]
+    """Folders outside the workspace that are read without asking."""
+    seen: Mapping[str, str]
+    """The digest of each file when the model last read or wrote it, by absolute path."""
+    environment: Mapping[str, str]
+    """For child processes: it holds no API key."""
+    jobs: "Jobs"
+    shell: str | None = None
+    ripgrep: str | None = None
+
+
+@frozen
+class ToolOutput:
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    seen: dict[str, str] = Factory(dict)
+    loaded: dict[str, str] = Factory(dict)
+    """The text of each prompt input that this result hands to the model, by input id."""
+    edit: FileEdit | None = None
+
+
+@frozen
+class Need:
+    """A reason to ask the user."""
+
+    reason: str
+    grant: str | None = None
+    """What "Always allow" remembers, such as `command:git status`. None asks every time."""
+    even_on_auto: bool = False
+
+
+Progress = Callable[[str], None]
+
+
+@frozen
+class Action:
+    """A checked call, not yet run."""
+
+    title: str
+    run: Callable[[Progress], Awaitable[ToolOutput]]
+    changes_things: bool = False
+    """Refused in Plan mode."""
+    needs: tuple[Need, ...] = ()
+    paths: tuple[Path, ...] = ()
+    """The files that it reads or writes, which decide the rules that apply."""
+    command: str | None = None
+    edit: FileEdit | None = None
+
+
+@frozen
+class Tool:
+    definition: ToolDefinition
+    prepare: Callable[[Json, ToolContext], Awaitable[Action]]
+    """Changes nothing. The arguments already match the definition's schema."""
+    concurrent: bool = False
+    """Whether it may run beside its neighbours in one reply."""
