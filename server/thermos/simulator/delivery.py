@@ -1,0 +1,81 @@
+"""Turning an answer into bytes on a connection, whole or spoilt by a fault."""
+
+import json
+import threading
+import time
+
+from thermos.simulator.formats import Format
+from thermos.simulator.loopback import Connection
+from thermos.simulator.prefix import Json
+from thermos.simulator.request import Answer
+from thermos.simulator.values import Fault
+
+_NOT_JSON = '{"type": "not json'
+
+
+def deliver(
+    connection: Connection,
+    form: Format,
+    answer: Answer,
+    fault: Fault | None,
+    released: threading.Event,
+) -> None:
+    if fault and fault.kind == "no_usage":
+        fault = None
+    if answer.request.body.get("stream"):
+        _stream(connection, form, answer, fault, released)
+        return
+    body = json.dumps(form.whole(answer)).encode()
+    match fault and fault.kind:
+        case "stall":
+            released.wait()
+        case "reset" | "cut":
+            connection.start_stream("application/json")
+            connection.write_chunk(body[: len(body) // 2])
+            connection.close_connection = True
+            return
+        case "malformed":
+            body = _NOT_JSON.encode()
+    connection.send_whole(200, body)
+
+
+def _stream(
+    connection: Connection,
+    form: Format,
+    answer: Answer,
+    fault: Fault | None,
+    released: threading.Event,
+) -> None:
+    def send(batch: list[bytes]) -> None:
+        if delay := answer.reply.chunk_delay:
+            for event in batch:
+                connection.write_chunk(event)
+                time.sleep(delay)
+        elif batch:
+            connection.write_chunk(b"".join(batch))
+
+    events = [_frame(event) for event in form.events(answer)]
+    split = min(fault.after_events, len(events) - 1) if fault else len(events)
+    connection.start_stream("text/event-stream")
+    send(events[:split])
+    match fault:
+        case Fault(kind="stall"):
+            released.wait()
+            send(events[split:])
+        case Fault(kind="error_event", message=message):
+            send([_frame(form.error_event(message or ""))])
+        case Fault(kind="malformed"):
+            # Anthropic's client skips events whose name it does not know.
+            name = events[split].partition(b"data: ")[0]
+            send([name + _frame(_NOT_JSON)])
+        case Fault(kind="reset"):
+            connection.close_connection = True
+            return
+    connection.write_chunk(b"")
+
+
+def _frame(event: Json | str) -> bytes:
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()

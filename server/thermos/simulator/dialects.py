@@ -1,0 +1,38 @@
+"""How compatible servers differ from the first-party APIs."""
+
+from typing import Literal
+
+from attrs import frozen
+
+
+@frozen
+class Dialect:
+    usage: Literal["standard", "hit_and_miss", "with_cost", "none"] = "standard"
+    reasoning_field: str = "reasoning_content"
+    needs_reasoning: bool = False
+    needs_thought_signature: bool = False
+    allowed_fields: frozenset[str] | None = None
+    chat_markers: bool = False  # cache_control on chat parts reaches Claude.
+    strips_markers: bool = False
+    translates: bool = False  # It reaches the model by another API, so chat may carry tools.
+    # Longest-prefix caching, for models that the table lacks.
+    minimum: int = 0
+    lifetime: int = 3_600
+
+
+_GEMINI_FIELDS = frozenset(
+    {"model", "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format"}
+    | {"stream", "stream_options", "max_tokens", "max_completion_tokens", "reasoning_effort"}
+    | {"temperature", "top_p", "stop", "n", "extra_body"}
+)
+
+DIALECTS = {
+    "standard": Dialect(),
+    "deepseek": Dialect(usage="hit_and_miss", needs_reasoning=True, lifetime=6 * 3_600),
+    "gemini": Dialect(needs_thought_signature=True, allowed_fields=_GEMINI_FIELDS, minimum=4_096),
+    "openrouter": Dialect(
+        usage="with_cost", reasoning_field="reasoning", chat_markers=True, translates=True
+    ),
+    "no-usage": Dialect(usage="none"),
+    "marker-stripping": Dialect(strips_markers=True),
+}

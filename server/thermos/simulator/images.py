@@ -1,0 +1,26 @@
+"""The image endpoint, which draws one small square whatever it is asked for."""
+
+import base64
+import struct
+import zlib
+
+from thermos.simulator.prefix import Json
+from thermos.simulator.request import Rejection
+
+IMAGES_PATH = "/v1/images/generations"
+_SIDE = 16
+
+
+def generate_image(body: Json, now: float) -> Json:
+    if not body.get("prompt"):
+        raise Rejection("Missing required parameter: 'prompt'.", param="prompt")
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", _SIDE, _SIDE, 8, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress((b"\0" + b"\xe0\x70\x30" * _SIDE) * _SIDE),
+        b"IEND",
+    ]
+    png = b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+    return {"created": int(now), "data": [{"b64_json": base64.b64encode(png).decode()}]}
