@@ -4,22 +4,26 @@ import hashlib
 import json
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-from charset_normalizer import from_bytes
+from typing import Any, Generic, TypeVar
 
 from thermos.errors import ThermosError
 
-# Plain UTF-8 is tried first. The list keeps short files from being taken for rare code pages.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+T = TypeVar("T")
+
+# In order of preference. Left to guess freely, the library takes short files for rare code pages.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
 def decode_text(data: bytes) -> str:
     """Text without its BOM, with LF line endings."""
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, steps=1).best()
-    if match is None:
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not matches:
         raise ThermosError("it is not a text file")
+    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding))
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -52,3 +56,27 @@ def write_atomically(path: Path, data: bytes) -> None:
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)
+
+
+def signature(path: Path) -> tuple[int, ...] | None:
+    """Differs whenever the file has been written, replaced or removed."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+
+
+class FileCache(Generic[T]):
+    """A value that is always current with a file, for the price of one `stat`."""
+
+    def __init__(self, path: Path, load: Callable[[], T]) -> None:
+        self._path = path
+        self._load = load
+        self._held: tuple[object, T] | None = None
+
+    def get(self) -> T:
+        current = signature(self._path)
+        if self._held is None or self._held[0] != current:
+            self._held = (current, self._load())
+        return self._held[1]

@@ -1,11 +1,14 @@
 """A small JSON file with a format version."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
+
+from filelock import FileLock
 
 from thermos.errors import ThermosError
-from thermos.files import to_json, write_atomically
+from thermos.files import FileCache, to_json, write_atomically
 from thermos_protocol.converter import converter
 
 FORMAT_VERSION = 1
@@ -48,3 +51,23 @@ def set_aside(path: Path) -> Path:
     while (target := path.with_name(f"{path.name}.damaged-{number}")).exists():
         number += 1
     return path.rename(target)
+
+
+class SharedDocument(Generic[T]):
+    """A document that any sidecar on this home may change."""
+
+    def __init__(self, path: Path, empty: T) -> None:
+        self._path = path
+        self._empty = empty
+        self._cached = FileCache(path, self._load)
+
+    def _load(self) -> T:
+        return load(self._path, type(self._empty)) or self._empty
+
+    def read(self) -> T:
+        return self._cached.get()
+
+    def update(self, change: Callable[[T], T]) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._path.with_name(f".{self._path.name}.lock")):
+            save(self._path, change(self._load()))

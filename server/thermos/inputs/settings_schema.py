@@ -1,0 +1,154 @@
+"""Every setting, declared once. Run as a module, it prints the extension's manifest entries."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal, get_args, get_origin
+
+import attrs
+from attrs import frozen
+
+Retention = Literal["auto", "short", "long"]
+# Who besides the user may give a value: nobody, the remote config, or a workspace too.
+Setters = Literal["user", "organisation", "anyone"]
+
+
+@frozen
+class Declaration:
+    key: str
+    description: str
+    setters: Setters
+    shapes_prompt: bool
+    minimum: float | None
+    tighten: Callable[[Any, Any], Any] | None
+    """Combines the user's value with another's, which can then only make it stricter."""
+
+
+def setting(
+    key: str,
+    default: Any,
+    description: str,
+    *,
+    setters: Setters = "anyone",
+    shapes_prompt: bool = False,
+    minimum: float | None = None,
+    tighten: Callable[[Any, Any], Any] | None = None,
+) -> Any:
+    declaration = Declaration(key, description, setters, shapes_prompt, minimum, tighten)
+    return attrs.field(default=default, metadata={"declaration": declaration})
+
+
+def _lower_limit(own: float, other: float) -> float:
+    return min(own or other, other or own)
+
+
+@frozen
+class Settings:
+    retention: Retention = setting(
+        "cache.retention",
+        "auto",
+        "How long the provider is asked to keep the cache. `auto` picks the cheapest lifetime "
+        "for how you pause, and is the only choice that sends keep-alive pings.",
+        setters="organisation",
+    )
+    keep_alive: bool = setting(
+        "cache.keepAlive",
+        True,
+        "Send small paid requests that keep the cache warm during a pause. One pause's pings "
+        "cost at most half the miss that they insure against.",
+        setters="organisation",
+        tighten=min,
+    )
+    budget_tokens: int = setting(
+        "compaction.budgetTokens",
+        150_000,
+        "The most context to use. A conversation is summarised past 70% of it at the end of a "
+        "turn, and at 90% within one.",
+        setters="organisation",
+        minimum=4_000,
+    )
+    turn_usd: float = setting(
+        "limits.turnUsd",
+        10,
+        "A turn asks before it spends more than this many dollars. 0 means no limit.",
+        setters="organisation",
+        minimum=0,
+        tighten=_lower_limit,
+    )
+    daily_usd: float = setting(
+        "limits.dailyUsd",
+        0,
+        "A turn asks before all tasks together spend more than this in a day. 0 means no limit.",
+        setters="organisation",
+        minimum=0,
+        tighten=_lower_limit,
+    )
+    plan_profile: str = setting(
+        "profiles.plan", "", "The Profile that new tasks use in Plan mode.", setters="user"
+    )
+    act_profile: str = setting(
+        "profiles.act", "", "The Profile that new tasks use in Act mode.", setters="user"
+    )
+    denied_tools: tuple[str, ...] = setting(
+        "tools.deny",
+        (),
+        "Tools whose calls are refused, by name or pattern, such as `run_command` or `mcp__db__*`.",
+        tighten=lambda own, other: own + other,
+    )
+    parallel_tool_calls: bool = setting(
+        "tools.parallel",
+        True,
+        "Let the model ask for several tools at once, and run independent reads together.",
+        shapes_prompt=True,
+    )
+    shell: str = setting(
+        "tools.shell",
+        "",
+        "The shell that runs commands. By default bash, or PowerShell on Windows without Git Bash.",
+        setters="user",
+        shapes_prompt=True,
+    )
+    mcp_token_budget: int = setting(
+        "mcp.tokenBudget",
+        4_000,
+        "How many tokens of MCP tool definitions go into the prompt. The model looks up the rest.",
+        shapes_prompt=True,
+        minimum=0,
+    )
+    remote_config_url: str = setting(
+        "remoteConfig.url",
+        "",
+        "The address of your organisation's settings, rules, skills and workflows.",
+        setters="user",
+        shapes_prompt=True,
+    )
+
+
+def declaration_of(field: "attrs.Attribute[Any]") -> Declaration:
+    declaration: Declaration = field.metadata["declaration"]
+    return declaration
+
+
+def json_schema(field: "attrs.Attribute[Any]") -> dict[str, Any]:
+    if get_origin(field.type) is Literal:
+        return {"type": "string", "enum": list(get_args(field.type))}
+    if get_origin(field.type) is tuple:
+        return {"type": "array", "items": {"type": "string"}}
+    names: dict[Any, str] = {bool: "boolean", int: "integer", float: "number", str: "string"}
+    minimum = declaration_of(field).minimum
+    return {"type": names[field.type]} | ({} if minimum is None else {"minimum": minimum})
+
+
+def manifest_entries() -> dict[str, Any]:
+    return {
+        f"thermos.{declaration_of(field).key}": json_schema(field)
+        | {
+            "default": field.default,
+            "markdownDescription": declaration_of(field).description,
+            "scope": "window" if declaration_of(field).setters == "anyone" else "machine",
+        }
+        for field in attrs.fields(Settings)
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(manifest_entries(), indent=2))

@@ -1,0 +1,133 @@
+"""The entries of a transcript. All of a conversation's state follows from them."""
+
+import secrets
+from typing import Literal
+
+from attrs import Factory, frozen
+
+from thermos.messages import Recorded, Usage
+from thermos.models.traits import Traits
+from thermos_protocol.chat import NoticeItem, ToolItem, TurnItem
+from thermos_protocol.task import BuildReason, Mode
+
+
+@frozen
+class NoteFacts:
+    """What the environment notes have told the model, so that the next says only what changed."""
+
+    workspace: str | None = None
+    mode: Mode = "act"
+    active_file: str | None = None
+    open_files: tuple[str, ...] = ()
+    changed_files: dict[str, str] = Factory(dict)
+
+
+@frozen
+class UserSaid:
+    recorded: Recorded
+    shown: str
+    """As typed. Empty for a note that Thermos sends by itself."""
+    facts: NoteFacts
+    loaded: dict[str, str] = Factory(dict)
+    kind: Literal["user"] = "user"
+
+
+@frozen
+class Accepted:
+    """The provider accepted a request that held the conversation so far."""
+
+    kind: Literal["accepted"] = "accepted"
+
+
+@frozen
+class Delivery:
+    """Appended prompt changes, which take their place only together with a reply."""
+
+    recorded: Recorded
+    change_ids: tuple[str, ...]
+    loaded: dict[str, str]
+
+
+@frozen
+class Replied:
+    recorded: Recorded
+    usage: Usage
+    delivery: Delivery | None = None
+    kind: Literal["reply"] = "reply"
+
+
+@frozen
+class ToolAnswered:
+    recorded: Recorded
+    item: ToolItem | None = None
+    """How the chat shows it, less the text, which is in the message."""
+    seen: dict[str, str] = Factory(dict)
+    loaded: dict[str, str] = Factory(dict)
+    kind: Literal["result"] = "result"
+
+
+@frozen
+class Withdrawn:
+    """The provider refused the messages since the last reply or accepted request."""
+
+    replacements: tuple[Recorded, ...]
+    kind: Literal["withdrawn"] = "withdrawn"
+
+
+@frozen
+class Rebased:
+    """The conversation starts, or starts over, behind the given prefix."""
+
+    prefix: str
+    traits: Traits
+    messages: tuple[Recorded, ...]
+    cause: BuildReason | Literal["repair", "compaction", "undo"]
+    summary: str | None = None
+    loaded: dict[str, str] | None = None
+    """Set where the prompt inputs that the messages hold have changed."""
+    kind: Literal["rebased"] = "rebased"
+
+
+@frozen
+class Branched:
+    """Its parent is an earlier entry: what followed that one is left on another branch."""
+
+    kind: Literal["branched"] = "branched"
+
+
+@frozen
+class Noted:
+    item: NoticeItem
+    kind: Literal["notice"] = "notice"
+
+
+@frozen
+class TurnEnded:
+    item: TurnItem
+    error: str | None = None
+    kind: Literal["end"] = "end"
+
+
+Event = (
+    UserSaid
+    | Accepted
+    | Replied
+    | ToolAnswered
+    | Withdrawn
+    | Rebased
+    | Branched
+    | Noted
+    | TurnEnded
+)
+
+
+@frozen
+class Entry:
+    id: str
+    parent: str | None
+    at: float
+    event: Event
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)

@@ -1,0 +1,34 @@
+"""A task's stored ledger."""
+
+from pathlib import Path
+
+from attrs import frozen
+
+from thermos.cache.ledger import RequestRecord
+from thermos.cache.state import Warmth
+from thermos.store.log import AppendLog
+
+
+@frozen
+class Booking:
+    id: str
+    """A request is booked once accepted and again when it ends, so a crash hides no spending."""
+    record: RequestRecord
+    warmth: Warmth | None = None
+    """The task's own cache after this request. Absent for a side request."""
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._log = AppendLog(path, Booking)
+        self.bookings = {booking.id: booking for booking in self._log.read()}
+        self.total_usd = sum(record.usd or 0 for record in self.records())
+
+    def records(self) -> list[RequestRecord]:
+        return [booking.record for booking in self.bookings.values()]
+
+    def book(self, booking: Booking) -> None:
+        earlier = self.bookings.get(booking.id)
+        self.total_usd += (booking.record.usd or 0) - ((earlier and earlier.record.usd) or 0)
+        self.bookings[booking.id] = booking
+        self._log.append(booking)

@@ -1,0 +1,81 @@
+"""A task's folder: where its files are, the choices stored with it, and its lock."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from attrs import Factory, frozen
+from filelock import FileLock, Timeout
+
+from thermos.errors import ThermosError
+from thermos.store import document
+from thermos_protocol.task import ApprovalMode, Mode
+
+_TASK_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+@frozen
+class TaskChoices:
+    workspace: str
+    plan_profile: str
+    act_profile: str
+    mode: Mode
+    approvals: ApprovalMode
+    created_at: float
+    title: str = ""
+    simulated: bool = False
+    toggles: dict[str, bool] = Factory(dict)
+
+    def profile_for(self, mode: Mode) -> str:
+        return self.plan_profile if mode == "plan" else self.act_profile
+
+    @property
+    def profile(self) -> str:
+        return self.profile_for(self.mode)
+
+
+class TaskFolder:
+    def __init__(self, home: Path, task_id: str) -> None:
+        if not _TASK_ID.fullmatch(task_id):
+            raise ThermosError(f"{task_id[:80]!r} is not a task id.")
+        self.id = task_id
+        self.path = home / "tasks" / task_id
+        self.context = self.path / "context.json"
+        self.transcript = self.path / "transcript.jsonl"
+        self.ledger = self.path / "ledger.jsonl"
+        self.output = self.path / "output"
+        self._choices = self.path / "task.json"
+
+    @classmethod
+    def new(cls, home: Path, now: float) -> "TaskFolder":
+        day = datetime.fromtimestamp(now).astimezone()
+        return cls(home, f"{day:%Y%m%d}-{secrets.token_hex(4)}")
+
+    @classmethod
+    def all(cls, home: Path) -> Iterator["TaskFolder"]:
+        for path in sorted((home / "tasks").glob("*")):
+            if _TASK_ID.fullmatch(path.name) and (folder := cls(home, path.name))._choices.exists():
+                yield folder
+
+    def load(self) -> TaskChoices:
+        choices = document.load(self._choices, TaskChoices)
+        if choices is None:
+            raise ThermosError(f"There is no task {self.id} in {self.path.parent}.")
+        return choices
+
+    def save(self, choices: TaskChoices) -> None:
+        self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
+        document.save(self._choices, choices)
+
+    def lock(self) -> FileLock:
+        """The system releases it if the process dies."""
+        lock = FileLock(self.path / "lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise ThermosError(
+                f"Task {self.id} is open in another window or terminal. Close it there first."
+            ) from None
+        return lock
