@@ -1,0 +1,124 @@
+"""How long this user, and their tools, keep a conversation waiting.
+
+The starting point is from TraceLab (University of Washington, uw-syfi/TraceLab, CC BY 4.0).
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from math import log
+from typing import Literal, Self
+
+from attrs import frozen
+
+Waiting = Literal["turn", "tool"]
+
+STEPS_PER_TURN = 7.8
+TOKENS_PER_TURN = 13_650
+TURNS_THAT_END_A_TASK = 0.11
+
+# Seconds, and the share of waits that are over by then. The points before the median and after
+# the 99th percentile are ours; the latter give about the published means.
+_QUANTILES: dict[Waiting, tuple[tuple[float, float], ...]] = {
+    "turn": (
+        (5, 0),
+        (86, 0.5),
+        (300, 0.75),
+        (1260, 0.9),
+        (3600, 0.96),
+        (50_400, 0.99),
+        (500_000, 1),
+    ),
+    "tool": ((0.01, 0), (0.3, 0.5), (14, 0.9), (216, 0.99), (1800, 0.999), (9000, 1)),
+}
+
+PRIOR_WEIGHT = 4.0
+"""The starting point counts as this many waits."""
+TAIL_WEIGHT = 1.0
+"""And never as fewer than this many, so that one freak wait does not decide all long ones."""
+HALF_LIFE = 60
+"""A wait counts half as much once this many of its kind have followed it."""
+REMEMBERED = 500
+"""Older waits of a kind are ignored, and need not be kept."""
+
+_EDGES = (0.0, *(10 * 1.1**step for step in range(116)))
+"""Waits are sorted into bins a tenth apart, up to about a week."""
+
+
+@frozen
+class Pause:
+    kind: Waiting
+    seconds: float
+    returned: bool = True
+    """False where the wait was still going on after `seconds`, and its end is unknown."""
+
+
+@frozen
+class PauseModel:
+    turn: tuple[float, ...]
+    """The chance that a wait outlasts each bin's edge."""
+    tool: tuple[float, ...]
+    continues: float
+    """The chance that another turn follows a turn."""
+
+    @classmethod
+    def learnt(cls, observations: Sequence[Pause] = ()) -> Self:
+        """From waits in the order that they happened."""
+        turns, tools = _weighted(observations, "turn"), _weighted(observations, "tool")
+        returns = sum(weight for pause, weight in turns if pause.returned)
+        continues = (PRIOR_WEIGHT * (1 - TURNS_THAT_END_A_TASK) + returns) / (
+            PRIOR_WEIGHT + sum(weight for _, weight in turns)
+        )
+        return cls(_survival(_PRIOR["turn"], turns), _survival(_PRIOR["tool"], tools), continues)
+
+    def outlasts(self, kind: Waiting, seconds: float) -> float:
+        """The chance that a wait is longer than `seconds`, or never ends."""
+        curve = self.turn if kind == "turn" else self.tool
+        if seconds <= 0:
+            return 1.0
+        if seconds >= _EDGES[-1]:
+            return curve[-1]
+        upper = bisect_right(_EDGES, seconds)
+        share = (seconds - _EDGES[upper - 1]) / (_EDGES[upper] - _EDGES[upper - 1])
+        return curve[upper - 1] + share * (curve[upper] - curve[upper - 1])
+
+
+def _weighted(observations: Sequence[Pause], kind: Waiting) -> list[tuple[Pause, float]]:
+    recent = [pause for pause in observations if pause.kind == kind][-REMEMBERED:]
+    return [(pause, 0.5 ** (age / HALF_LIFE)) for age, pause in enumerate(reversed(recent))]
+
+
+def _survival(prior: Sequence[float], waits: list[tuple[Pause, float]]) -> tuple[float, ...]:
+    """Kaplan-Meier, with the prior as pseudo-observations in every bin."""
+    ended = [0.0] * (len(_EDGES) + 1)
+    last_seen = ended.copy()
+    for pause, weight in waits:
+        upper = max(bisect_left(_EDGES, pause.seconds), 1)
+        if pause.returned:
+            ended[upper] += weight
+        # A wait of unknown length says nothing about the bin in which it was last seen.
+        last_seen[upper if pause.returned else upper - 1] += weight
+    at_risk = list(accumulate(reversed(last_seen)))[::-1]
+    curve = [1.0]
+    for upper in range(1, len(_EDGES)):
+        reached = prior[upper - 1]
+        prior_hazard = 1 - prior[upper] / reached if reached else 1.0
+        strength = max(PRIOR_WEIGHT * reached, TAIL_WEIGHT)
+        hazard = (strength * prior_hazard + ended[upper]) / (strength + at_risk[upper])
+        curve.append(curve[-1] * (1 - hazard))
+    return tuple(curve)
+
+
+def _share_over(kind: Waiting, seconds: float) -> float:
+    points = _QUANTILES[kind]
+    upper = bisect_right(points, seconds, key=lambda point: point[0])
+    if upper in (0, len(points)):
+        return float(upper > 0)
+    (start, low), (end, high) = points[upper - 1], points[upper]
+    return low + (high - low) * log(seconds / start) / log(end / start)
+
+
+_PRIOR: dict[Waiting, list[float]] = {
+    "turn": [1 - (1 - TURNS_THAT_END_A_TASK) * _share_over("turn", edge) for edge in _EDGES],
+    "tool": [1 - _share_over("tool", edge) for edge in _EDGES],
+}
