@@ -1,0 +1,91 @@
+"""The state of the input files under one root, and the fewest watches that would see it change."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from attrs import frozen
+
+from thermos.inputs.links import link_chain, real_path
+from thermos.inputs.locations import FileSource, Location
+from thermos.inputs.scan import Scan
+
+# An input folder gets one recursive watch, unless it holds more other folders than this.
+_MAX_BYSTANDERS = 1000
+
+_Stamp = tuple[int, int, int, int]
+
+
+@frozen
+class Watch:
+    folder: Path
+    recursive: bool
+    inode: int
+    """Tells a folder from another that has taken its place."""
+
+
+@frozen
+class Survey:
+    files: frozenset[tuple[str, FileSource, str, _Stamp | None]]
+    """Each file's real path, source, name and stamp."""
+    watches: frozenset[Watch]
+    sources: dict[str, set[FileSource]]
+    """By real path."""
+    sought: frozenset[str]
+    folders: frozenset[str]
+
+    def concerns(self, path: str) -> bool:
+        """Whether an event at this path could change the next survey."""
+        return path.lower() in self.sought or os.path.dirname(path) in self.folders  # noqa: PTH120
+
+
+def survey(root: Path, locations: Iterable[Location], followed: Iterable[Path]) -> Survey:
+    scan = Scan(root, locations)
+    files: list[tuple[Path, FileSource, str]] = [
+        (found.real, found.location.source, found.file)
+        for found in (*scan.files, *(obstacle.at for obstacle in scan.obstacles))
+    ]
+    sought = set(scan.sought)
+    for path in followed:
+        chain = link_chain(real_path(path.parent) / path.name)
+        sought.update(chain)
+        files.append((chain[-1], "prompt_input_file", str(path)))
+
+    listed = {folder for folders in scan.folders.values() for folder in folders}
+    trees = {top for top, folders in scan.folders.items() if folders and _is_small(top, folders)}
+    folders = set(listed)
+    for path in list(sought):
+        # A missing folder is awaited from the nearest one that exists.
+        for parent in path.parents:
+            sought.add(parent)
+            if os.path.isdir(parent):  # noqa: PTH112 - Path.is_dir can raise
+                folders.add(parent)
+                break
+    watches = {
+        Watch(folder, folder in trees, stamp[0])
+        for folder in folders
+        if trees.isdisjoint(folder.parents) and (stamp := _stamp(folder))
+    }
+    sources: dict[str, set[FileSource]] = {}
+    for path, source, _ in files:
+        sources.setdefault(str(path), set()).add(source)
+    return Survey(
+        frozenset((str(path), source, name, _stamp(path)) for path, source, name in files),
+        frozenset(watches),
+        sources,
+        frozenset(str(path).lower() for path in sought | folders),
+        frozenset(map(str, listed)),
+    )
+
+
+def _stamp(path: Path) -> _Stamp | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _is_small(top: Path, listed: list[Path]) -> bool:
+    """False for a folder that drags along, say, a skill's node_modules."""
+    return all(count < len(listed) + _MAX_BYSTANDERS for count, _ in enumerate(os.walk(top)))

@@ -1,0 +1,110 @@
+"""Splits an input file into fields and a body, accepting the loose YAML that other agents do."""
+
+import re
+from functools import lru_cache
+
+import yaml
+from attrs import frozen
+
+from thermos.errors import ThermosError
+from thermos.files import decode_text
+
+_FRONTMATTER = re.compile(r"\A---+\n(.*?)^(?:---+|\.\.\.)$", re.DOTALL | re.MULTILINE)
+_OPENING = re.compile(r"---+\n+[\w-]+ *:")
+_KEY = re.compile(r"""["']?([A-Za-z][\w -]*?)["']?[ \t]*:(.*)""")
+# A comma inside braces or brackets belongs to its item: `*.{ts,tsx}`, `Bash(a, b)`.
+_LIST_ITEM = re.compile(r"(?:\{(?:[^{}]|\{[^{}]*\})*\}|\([^()]*\)|[^,\n])+")
+
+
+@frozen
+class Field:
+    value: str | tuple[str, ...]
+    line: int
+
+
+@frozen
+class Document:
+    body: str
+    fields: dict[str, Field]
+    """By lower-case name without separators: `allowedtools`."""
+    faults: tuple[tuple[int, str], ...] = ()
+
+    def field(self, *keys: str) -> Field | None:
+        """The first of these that has a value."""
+        present = (self.fields[key] for key in keys if key in self.fields)
+        return next((field for field in present if field.value not in ("", "null", "~")), None)
+
+    def text(self, *keys: str) -> str:
+        value = field.value if (field := self.field(*keys)) else ""
+        return value if isinstance(value, str) else ", ".join(value)
+
+
+def list_items(field: Field) -> tuple[str, ...]:
+    """A YAML list, or items separated by commas."""
+    text = field.value if isinstance(field.value, str) else "\n".join(field.value)
+    if isinstance(field.value, str) and text.startswith("[") and text.endswith("]"):
+        text = text[1:-1]
+    items = (item.strip().removeprefix("- ").strip(" \"'“”") for item in _LIST_ITEM.findall(text))
+    return tuple(item for item in items if item)
+
+
+def normalise(text: str) -> str:
+    """The same text whatever its line endings, BOM and trailing blank space."""
+    lines = re.split(r"\r\n?|\n", text.lstrip("\ufeff"))
+    return "\n".join(line.rstrip() for line in lines).strip("\n")
+
+
+@lru_cache(maxsize=2048)
+def parse(data: bytes, *, is_yaml: bool = False) -> Document:
+    """Cached by content, which unlike a timestamp cannot miss a quick second save."""
+    decoded = decode_text(data)
+    if "\0" in decoded:
+        raise ThermosError("it is not a text file")
+    text = normalise(decoded)
+    first_line = 1 + decoded[: len(decoded) - len(decoded.lstrip())].count("\n")
+    if match := _FRONTMATTER.match(text):
+        fields, faults = _read_fields(match[1], first_line + 1)
+        if fields or not match[1].strip():
+            return Document(normalise(text[match.end() :]), fields, faults)
+    if is_yaml:
+        return Document("", *_read_fields(text, first_line))
+    if _OPENING.match(text):
+        return Document(text, {}, ((first_line, "The frontmatter has no closing `---` line."),))
+    return Document(text, {})
+
+
+def _read_fields(
+    text: str, first_line: int
+) -> tuple[dict[str, Field], tuple[tuple[int, str], ...]]:
+    """Reads each top-level entry alone, so that one that is not YAML spoils no other."""
+    entries: list[tuple[int, str, list[str]]] = []
+    faults = []
+    lines = text.split("\n")
+    content = [line for line in lines if line and not line.lstrip().startswith("#")]
+    indent = content[0][: -len(content[0].lstrip())] if content else ""
+    for number, indented in enumerate(lines, first_line):
+        line = indented.removeprefix(indent)
+        if line.startswith(("#", "---", "%", "...")):
+            continue
+        if match := _KEY.fullmatch(line):
+            entries.append((number, re.sub(r"[-_ ]", "", match[1]).lower(), [match[2].strip()]))
+        elif entries:
+            entries[-1][2].append(line)
+        elif line and not line.lstrip().startswith("#"):
+            faults.append((number, "This line should have the form `name: value`."))
+    fields = {key: Field(_read_value(lines), number) for number, key, lines in entries}
+    return fields, tuple(faults[:1])
+
+
+def _read_value(lines: list[str]) -> str | tuple[str, ...]:
+    raw = "\n".join(re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in lines)
+    try:
+        # BaseLoader builds only strings, lists and maps, so `name: no` stays a name.
+        value = yaml.load(f"key: {raw}\n", yaml.BaseLoader)["key"]
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        return raw.strip()
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return tuple(dict.fromkeys(value))
+    return raw.strip()

@@ -1,0 +1,91 @@
+"""What the fields of a rule, skill, workflow or subagent mean."""
+
+from collections.abc import Callable
+
+from attrs import evolve
+
+from thermos.inputs.document import Document, list_items, normalise
+from thermos.inputs.globs import MAX_PATTERNS, compile_globs
+from thermos.inputs.model import PromptInput
+from thermos.inputs.tool_names import BUILT_IN_TOOLS, translate
+
+MAX_DESCRIPTION_CHARS = 4096
+MAX_NAME_CHARS = 128
+_EVERY_FILE = {"*", "**", "**/*"}
+_TRUE = {"true", "yes", "on", "y", "1"}
+
+Report = Callable[[int | None, str], None]
+
+
+def command_name(name: str) -> str:
+    """A name that can be typed after a slash."""
+    return "-".join(name.split())[:MAX_NAME_CHARS]
+
+
+def describe(description: str, body: str) -> str:
+    """One line for the index: the description, or else how the body starts."""
+    line = " ".join(description.split()) or body.partition("\n")[0].lstrip("# ")[:200]
+    return line[:MAX_DESCRIPTION_CHARS]
+
+
+def as_rule(blank: PromptInput, document: Document, opt_in: bool, report: Report) -> PromptInput:
+    rule = evolve(blank, body=document.body)
+    always = document.text("alwaysapply").lower()
+    patterns = document.field("paths", "globs", "applyto")
+    globs = list_items(patterns) if patterns else ()
+    excludes = any(glob.startswith("!") for glob in globs)
+    if always in _TRUE or (_EVERY_FILE.intersection(globs) and not excludes):
+        return rule
+    if patterns and globs:
+        try:
+            compile_globs(globs)
+        except ValueError:
+            report(
+                patterns.line,
+                f"The file patterns are not valid, or expand to more than {MAX_PATTERNS}, "
+                "so the rule always applies.",
+            )
+            return rule
+        return evolve(rule, globs=globs)
+    if document.fields and (always or patterns or opt_in or blank.file.lower().endswith(".mdc")):
+        return evolve(rule, on_request=True, description=_description(document, rule.body, report))
+    return rule
+
+
+def as_named(blank: PromptInput, document: Document, report: Report) -> PromptInput:
+    """A skill, workflow or subagent. A workflow goes by its file's name, as elsewhere."""
+    declared = "" if blank.kind == "workflow" else command_name(document.text("name"))
+    name = declared or blank.name
+    body = document.body or normalise(document.text("prompt", "systemprompt", "instructions"))
+    return evolve(
+        blank,
+        id=f"{blank.kind}:{name}",
+        name=name,
+        body=body,
+        description=_description(document, body, report),
+        tools=_tools(document, report),
+        profile=document.text("profile") or None,
+    )
+
+
+def _description(document: Document, body: str, report: Report) -> str:
+    description = document.text("description")
+    if len(description) > MAX_DESCRIPTION_CHARS:
+        report(
+            document.fields["description"].line,
+            f"The description was cut at the limit of {MAX_DESCRIPTION_CHARS:,} characters.",
+        )
+    return describe(description, body)
+
+
+def _tools(document: Document, report: Report) -> tuple[str, ...] | None:
+    tools = None
+    allowed = document.field("allowedtools", "tools")
+    if allowed and "*" not in list_items(allowed):
+        tools, understood = translate(list_items(allowed))
+        if not understood:
+            report(allowed.line, "Some of these tools have no match in Thermos and were left out.")
+    if denied := document.field("disallowedtools"):
+        refused, _ = translate(list_items(denied))
+        tools = tuple(t for t in (BUILT_IN_TOOLS if tools is None else tools) if t not in refused)
+    return tools

@@ -1,0 +1,82 @@
+"""Where a link really leads, and whether following it needs the user's consent."""
+
+import os
+import re
+import stat
+from collections.abc import Collection
+from pathlib import Path
+
+from thermos.files import digest
+from thermos.inputs.model import Consent
+
+_MAX_HOPS = 16
+_MAX_STAND_IN_BYTES = 260
+# Git without symlink support checks a link out as a file that holds the target's path.
+_STAND_IN = re.compile(
+    r"(?![/\\]{2})(?:[\w./\\@:~-]*(?:\.(?:md|mdc|ya?ml|json)|\.c\w+rules)|\.\.[/\\][\w./\\@-]+"
+    r"|(?P<folder>[\w.@-]+/[\w./@-]+))",
+    re.IGNORECASE,
+)
+_SECRET_FILE = re.compile(
+    r"(\.env(rc)?(\.(?!example$|sample$|template$).*)?|.*\.(env|pem|key|p12|pfx|jks|tfvars|tfstate)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)|[._](netrc|npmrc|pypirc|pgpass|git-credentials)"
+    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?)",
+    re.IGNORECASE,
+)
+_SECRET_FOLDERS = {".git", ".ssh", ".aws", ".gnupg", ".kube", ".docker"}
+
+
+def real_path(path: Path | str) -> Path:
+    """Unlike `Path.resolve`, it does not raise on a loop."""
+    return Path(os.path.realpath(path))
+
+
+def link_chain(path: Path) -> list[Path]:
+    """`path`, whose folder is a real path, and every hop from it to its real target."""
+    chain = [path]
+    while len(chain) <= _MAX_HOPS and (target := _next_hop(chain[-1])) is not None:
+        chain.append(target)
+    return chain
+
+
+def _next_hop(path: Path) -> Path | None:
+    try:
+        status = path.lstat()
+        if stat.S_ISLNK(status.st_mode):
+            target = path.parent / path.readlink()
+        elif getattr(status, "st_reparse_tag", 0) and real_path(path) != path:
+            return real_path(path)  # A Windows junction.
+        elif stat.S_ISREG(status.st_mode) and status.st_size <= _MAX_STAND_IN_BYTES:
+            return _stand_in_target(path)
+        else:
+            return None
+    except OSError:
+        return None
+    return real_path(target) if target.name == ".." else real_path(target.parent) / target.name
+
+
+def _stand_in_target(path: Path) -> Path | None:
+    text = path.read_bytes().decode("utf-8-sig", "replace").strip()
+    if not (match := _STAND_IN.fullmatch(text)):
+        return None
+    target = real_path(path.parent / text.replace("\\", "/"))
+    exists = target.is_dir() if match["folder"] else target.exists()
+    return target if target != path and (exists or text.startswith("..")) else None
+
+
+def consent_needed(
+    workspace: Path, target: Path, file: str, consented: Collection[str]
+) -> Consent | None:
+    """Both paths are real. A cloned repository must not be able to send just any file."""
+    if not target.is_relative_to(workspace):
+        reason = "is outside the workspace"
+    elif _SECRET_FILE.fullmatch(target.name) or any(
+        part.lower() in _SECRET_FOLDERS for part in target.relative_to(workspace).parts
+    ):
+        reason = "usually holds secrets"
+    else:
+        return None
+    consent_id = digest([str(workspace), str(target)])
+    if consent_id in consented:
+        return None
+    return Consent(consent_id, f"{file} leads to {target}, which {reason}. Send it to the model?")

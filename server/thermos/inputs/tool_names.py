@@ -1,0 +1,51 @@
+"""Translates the tool names in other agents' files to Thermos's."""
+
+import re
+from collections.abc import Iterable
+
+_COMMANDS = "bash powershell shell execute runcommands runinterminal terminal executecommand"
+_EDITS = "edit editfiles"
+
+# Each Thermos tool, with the names that grant it: lower case, without underscores.
+_GRANTED_BY = {
+    "read_file": "read notebookread view codebase",
+    "list_files": "glob ls listdir listdirectory filesearch codebase",
+    "search": "grep textsearch searchfiles codebase usages",
+    "write_file": "write createfile writetofile editfiles new",
+    "edit_file": f"{_EDITS} multiedit notebookedit replaceinfile",
+    "run_command": _COMMANDS,
+    "check_command": f"{_COMMANDS} bashoutput killshell killbash taskoutput getterminaloutput",
+    "web_fetch": "fetch web",
+    "web_search": "web",
+    "run_subagent": "task agent",
+}
+BUILT_IN_TOOLS = tuple(_GRANTED_BY)
+
+# Housekeeping tools that need no counterpart, so their absence is not worth a warning.
+_HOUSEKEEPING = {"todowrite", "todoread", "todo", "todos", "askuserquestion", "skill", "think"}
+_NAME = re.compile(r"([^\s,(]+)(?:\([^)]*\))?")
+
+
+def translate(items: Iterable[str]) -> tuple[tuple[str, ...], bool]:
+    """The Thermos tools for these names, and whether every name was understood."""
+    tools: list[str] = []
+    understood = True
+    for name in _NAME.findall(" ".join(items)):
+        granted = _granted(name)
+        tools += granted
+        understood &= bool(granted) or name.lower() in _HOUSEKEEPING
+    return tuple(dict.fromkeys(tools)), understood
+
+
+def _granted(name: str) -> list[str]:
+    if name.startswith("mcp__"):
+        return [name if name.count("__") > 1 else f"{name}__*"]
+    group, _, member = name.rpartition("/")
+    if group and not _granted(group):
+        return [f"mcp__{group}__{member}"]  # Copilot writes `server/tool`.
+    key = member.lower().replace("_", "")
+    return [
+        tool
+        for tool, aliases in _GRANTED_BY.items()
+        if key == tool.replace("_", "") or key in aliases.split()
+    ]
