@@ -33,6 +33,8 @@ class ToolContext:
     jobs: "Jobs"
     shell: str | None = None
     ripgrep: str | None = None
+    redact: Callable[[str], str] = str
+    """Removes API keys from text that is about to be shown or stored."""
 
 
 @frozen
@@ -44,6 +46,8 @@ class ToolOutput:
     loaded: dict[str, str] = Factory(dict)
     """The text of each prompt input that this result hands to the model, by input id."""
     edit: FileEdit | None = None
+    bounded: bool = False
+    """The tool has sized the text itself, so the executor does not cut it."""
 
 
 @frozen

@@ -1,0 +1,58 @@
+"""What the user has always allowed in one workspace."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from thermos.errors import ThermosError
+from thermos.files import decode_text, parse_jsonc, write_atomically
+from thermos.store.document import FORMAT_VERSION, DamagedFileError, check_version
+
+_LOCK_SECONDS = 5
+
+
+class Grants:
+    """The file is read on each use, so a grant that the user deletes ends at once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._parsed: tuple[bytes, frozenset[str]] = (b"", frozenset())
+
+    def all(self) -> frozenset[str]:
+        try:
+            data = self._path.read_bytes()
+        except FileNotFoundError:
+            return frozenset()
+        if data != self._parsed[0]:
+            self._parsed = (data, self._parse(data))
+        return self._parsed[1]
+
+    def add(self, grants: Iterable[str]) -> None:
+        from filelock import FileLock, Timeout
+
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(f"{self._path}.lock", timeout=_LOCK_SECONDS):
+                content = {
+                    "formatVersion": FORMAT_VERSION,
+                    "grants": sorted({*self.all(), *grants}),
+                }
+                text = json.dumps(content, ensure_ascii=False, indent=2) + "\n"
+                write_atomically(self._path, text.encode("utf-8", "replace"))
+        except Timeout as error:
+            raise ThermosError(f"Another Thermos is holding {self._path}. Try again.") from error
+
+    def _parse(self, data: bytes) -> frozenset[str]:
+        if not data.strip():
+            return frozenset()
+        try:
+            content = {"formatVersion": FORMAT_VERSION} | parse_jsonc(decode_text(data))
+            check_version(content, self._path)
+            grants = content.get("grants", [])
+            if not isinstance(grants, list) or not all(isinstance(each, str) for each in grants):
+                raise ValueError('"grants" must be a list of strings')
+        except (ValueError, TypeError) as error:
+            raise DamagedFileError(
+                f"{self._path} cannot be read: {error}. Correct it or delete it."
+            ) from error
+        return frozenset(grants)

@@ -1,0 +1,172 @@
+"""Runs the tool calls of one reply, so that each gets exactly one result, in order."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from attrs import evolve
+
+from thermos.errors import ThermosError
+from thermos.messages import ToolCall
+from thermos.tools.base import Action, Tool, ToolError, ToolOutput
+from thermos.tools.host import Outcome, ToolHost
+from thermos.tools.output import OUTPUT_LIMIT, fit_to_store
+from thermos.tools.schema import parse_arguments
+
+log = logging.getLogger(__name__)
+
+_PLAN_REFUSAL = (
+    "Not run: Plan mode allows only reading. Finish the plan; the user can then switch to Act mode."
+)
+_RULES_FIRST = (
+    "Not run: the results of this reply bring rules that you had not seen. "
+    "Read them, then make the call again, changed if they require it."
+)
+
+
+async def execute(
+    calls: Sequence[ToolCall], tools: Mapping[str, Tool], host: ToolHost, *, parallel: bool
+) -> None:
+    rules_given: set[str] = set()
+    waiting = deque(_Execution(call, tools, host, rules_given) for call in calls)
+    try:
+        while waiting:
+            first = waiting[0]
+            task = first.start()
+            for neighbour in waiting:
+                if not (parallel and neighbour.concurrent):
+                    break
+                neighbour.start()
+            await asyncio.wait([task])
+            waiting.popleft().finish()
+    finally:
+        await _stop([each.task for each in waiting if each.task])
+        for each in waiting:
+            each.finish()
+
+
+async def _stop(tasks: list[asyncio.Task[Outcome]]) -> None:
+    for task in tasks:
+        task.cancel()
+    while not all(task.done() for task in tasks):
+        # A second Stop must not leave a call without its result.
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait(tasks)
+
+
+class _Execution:
+    def __init__(
+        self, call: ToolCall, tools: Mapping[str, Tool], host: ToolHost, rules_given: set[str]
+    ) -> None:
+        self._call = call
+        self._tools = tools
+        self._host = host
+        self._rules_given = rules_given
+        self._title = call.name
+        self._rules: dict[str, str] = {}
+        self._printed: str | None = None
+        self.concurrent = call.name in tools and tools[call.name].concurrent
+        self.task: asyncio.Task[Outcome] | None = None
+
+    def start(self) -> asyncio.Task[Outcome]:
+        self.task = self.task or asyncio.create_task(self._outcome())
+        return self.task
+
+    def finish(self) -> None:
+        if self.task is None or self.task.cancelled():
+            outcome = self._cancelled()
+        else:
+            outcome = self.task.result()
+        if outcome.status in ("done", "failed"):
+            outcome = evolve(outcome, output=self._with_rules(outcome.output))
+        self._host.finished(self._call, outcome)
+
+    async def _outcome(self) -> Outcome:
+        try:
+            return await self._attempt()
+        except (ThermosError, OSError) as error:
+            message = str(error) or type(error).__name__
+        except Exception as error:
+            message = f"{self._call.name} failed: {type(error).__name__}: {error}"
+            log.warning("%s failed with %s", self._call.name, type(error).__name__)
+        return await self._ended(ToolOutput(message, is_error=True))
+
+    async def _attempt(self) -> Outcome:
+        call, host = self._call, self._host
+        tool = self._tools.get(call.name)
+        if tool is None:
+            raise ToolError(
+                f"There is no tool named {call.name}. The tools are: {', '.join(self._tools)}."
+            )
+        if refusal := host.refusal(call.name):
+            return self._denied(refusal)
+        arguments = parse_arguments(call.arguments, tool.definition.parameters)
+        action = self._redacted(await tool.prepare(arguments, host.context()))
+        self._title = action.title
+        if refusal := self._refusal(action):
+            return self._denied(refusal)
+        if action.paths:
+            self._rules = await host.unseen_rules(action.paths)
+        if action.changes_things and (self._rules or self._rules_given):
+            raise ToolError(_RULES_FIRST)
+        verdict = await host.authorise(call, action)
+        if not verdict.allowed:
+            advice = verdict.feedback or "Do not try to do the same another way."
+            return self._denied(f"Not run: the user denied this call. {advice}")
+        if refusal := self._refusal(action):
+            return self._denied(refusal)
+        host.started(call, action)
+        self._printed = ""
+        return await self._ended(await action.run(self._progress))
+
+    def _refusal(self, action: Action) -> str | None:
+        if action.changes_things and self._host.mode() == "plan":
+            return _PLAN_REFUSAL
+        return self._host.refusal(self._call.name)
+
+    def _redacted(self, action: Action) -> Action:
+        redact = self._host.context().redact
+        return evolve(
+            action,
+            title=redact(action.title),
+            command=action.command and redact(action.command),
+            edit=action.edit and evolve(action.edit, diff=redact(action.edit.diff)),
+        )
+
+    def _progress(self, text: str) -> None:
+        text = self._host.context().redact(text)
+        self._printed = ((self._printed or "") + text)[-OUTPUT_LIMIT:]
+        self._host.progress(self._call, text)
+
+    async def _ended(self, output: ToolOutput) -> Outcome:
+        context = self._host.context()
+        if output.bounded or len(output.text) <= OUTPUT_LIMIT:
+            output = fit_to_store(output, context)
+        else:
+            output = await asyncio.to_thread(fit_to_store, output, context)
+        return Outcome(self._title, "failed" if output.is_error else "done", output)
+
+    def _denied(self, reason: str) -> Outcome:
+        text = self._host.context().redact(reason)
+        return Outcome(self._title, "denied", ToolOutput(text, is_error=True))
+
+    def _cancelled(self) -> Outcome:
+        if self._printed is None:
+            text = "Cancelled before it ran."
+        else:
+            printed = self._host.context().redact(self._printed).rstrip()
+            text = f"{printed}\n[Cancelled while running; it may have had some effect.]".lstrip()
+        return Outcome(self._title, "cancelled", ToolOutput(text, is_error=True))
+
+    def _with_rules(self, output: ToolOutput) -> ToolOutput:
+        redact = self._host.context().redact
+        rules = {
+            name: redact(text)
+            for name, text in self._rules.items()
+            if name not in self._rules_given
+        }
+        self._rules_given.update(rules)
+        text = "\n\n".join([output.text, *rules.values()])
+        return evolve(output, text=text, loaded=output.loaded | rules)

@@ -1,0 +1,65 @@
+"""The list_files tool."""
+
+import asyncio
+from itertools import islice
+from pathlib import Path
+
+from thermos.messages import Json, ToolDefinition
+from thermos.tools.base import Action, Progress, Tool, ToolContext, ToolOutput
+from thermos.tools.paths import CheckedPath, check_path, show
+from thermos.tools.schema import parameters
+from thermos.tools.text_file import not_found
+from thermos.tools.walk import glob_filter, walk
+
+MOST_LISTED = 400
+_MOST_VISITED = 200_000
+
+
+async def _prepare(arguments: Json, context: ToolContext) -> Action:
+    target = check_path(arguments.get("path", "."), context)
+    glob = arguments.get("glob")
+
+    async def run(progress: Progress) -> ToolOutput:
+        return ToolOutput(await asyncio.to_thread(_list, target, glob, context.workspace))
+
+    title = f"List {glob} in {target.shown}" if glob else f"List {target.shown}"
+    return Action(title, run, needs=target.needs)
+
+
+def _list(target: CheckedPath, glob: str | None, workspace: Path) -> str:
+    target.confirm()
+    if not target.path.exists():
+        raise not_found(target.path, target.shown)
+    if not target.path.is_dir():
+        return target.shown
+    wanted = glob_filter(glob, target.path, workspace)
+    entries = walk(target.path)
+    listed: dict[Path, str] = {}
+    for entry in islice(entries, _MOST_VISITED):
+        path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
+        if not (glob and is_folder) and wanted(path):
+            # A folder gets a line of its own only while nothing in it is listed.
+            listed.pop(path.parent, None)
+            listed[path] = show(path, workspace) + "/" * is_folder
+            if len(listed) == MOST_LISTED:
+                break
+    lines = sorted(listed.values())
+    if next(entries, None):
+        lines.append("[The list stops here, deepest entries left out. Narrow the path or glob.]")
+    return "\n".join(lines) or "No files found. Ignored files are left out."
+
+
+LIST_FILES = Tool(
+    ToolDefinition(
+        "list_files",
+        "List the files under a folder, or find files by name. Leaves out what .gitignore does, "
+        "unless path names an ignored folder.",
+        parameters(
+            [],
+            path=("string", "Default: the workspace root."),
+            glob=("string", "Such as *.py or src/**/*.{ts,tsx}"),
+        ),
+    ),
+    _prepare,
+    concurrent=True,
+)

@@ -1,0 +1,38 @@
+"""The write_file tool."""
+
+from thermos.messages import Json, ToolDefinition
+from thermos.tools.base import Action, Tool, ToolContext, ToolError
+from thermos.tools.changes import prepare_change
+from thermos.tools.paths import CheckedPath
+from thermos.tools.schema import parameters
+from thermos.tools.text_file import TextFile, with_endings_of
+
+
+async def _prepare(arguments: Json, context: ToolContext) -> Action:
+    content: str = arguments["content"]
+
+    def rewrite(target: CheckedPath, file: TextFile | None) -> tuple[str, str]:
+        if file is None:
+            return content, f"Created {target.shown}."
+        if file.text and str(target.path) not in context.seen:
+            raise ToolError(f"{target.shown} already exists. Read it before you replace it.")
+        if context.redact(file.text) != file.text:
+            raise ToolError(
+                f"{target.shown} holds an API key that you were not shown, which replacing the "
+                "file would lose. Use edit_file."
+            )
+        text = content if "\r" in content else with_endings_of(file.text, content, file.newline)
+        return text.removeprefix("\ufeff") if file.bom else text, f"Replaced {target.shown}."
+
+    return await prepare_change("Write", arguments["path"], rewrite, context)
+
+
+WRITE_FILE = Tool(
+    ToolDefinition(
+        "write_file",
+        "Create a file, with any missing folders, or replace the whole of one that you have "
+        "read. Give the complete content. To change part of a file, use edit_file.",
+        parameters(["path", "content"], path="string", content="string"),
+    ),
+    _prepare,
+)
