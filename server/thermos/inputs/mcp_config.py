@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
 from thermos.errors import ThermosError
 from thermos.files import decode_text, digest, parse_jsonc
@@ -190,26 +190,32 @@ def _complete(server: McpServer, raw: Any, variables: Variables) -> McpServer:
     if _flag(fields, "disabled", False) or not _flag(fields, "enabled", True):
         return evolve(server, disabled=True)
     entry, expand = _entry(fields), variables.expand
-    from_file: dict[str, str] = {}
-    if entry.env_file:
-        from_file = _read_env_file(variables.workspace / expand(entry.env_file))
-        variables = evolve(variables, environ={**from_file, **variables.environ})
-        expand = variables.expand
+    from_file = (
+        _read_env_file(variables.workspace / expand(entry.env_file)) if entry.env_file else {}
+    )
+    # The file may fill in a token, but not the command or address that the user is shown.
+    fill = evolve(variables, environ={**variables.environ, **from_file}).expand
     server = evolve(
         server,
         command=expand(entry.command) or None,
         args=tuple(expand(arg) for arg in entry.args),
-        env=from_file | {name: expand(value) for name, value in entry.env.items()},
+        env=from_file | {name: fill(value) for name, value in entry.env.items()},
         cwd=str(variables.workspace / expand(entry.cwd)) if entry.cwd else None,
         url=expand(entry.url) or None,
-        headers={name: expand(value).strip() for name, value in entry.headers.items()},
+        headers={name: fill(value).strip() for name, value in entry.headers.items()},
     )
     if not server.command and not re.match(r"https?://.", server.url or "", re.IGNORECASE):
         raise ThermosError('"url" must start with http:// or https://, or "command" be filled in')
     if server.origin == "global":
         return server
     terms = _terms(entry, variables, sorted(from_file))
-    agreed = [str(variables.workspace), server.name, repr(entry), variables.defaults_used, terms]
+    agreed = [
+        str(variables.workspace),
+        server.name,
+        asdict(entry),
+        variables.defaults_used,
+        from_file,
+    ]
     question = f'Start the MCP server "{_printable(server.name)}", defined in {server.file}?'
     return evolve(server, consent=Consent(digest(agreed), "\n".join([question, *terms])))
 

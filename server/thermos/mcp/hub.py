@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from thermos.errors import ThermosError
@@ -36,7 +37,7 @@ class McpHub:
         cache_dir: Path,
         on_change: Callable[[], None],
     ) -> None:
-        self._link_to = lambda server: Link(server, environment, workspace, cache_dir, on_change)
+        self._link_to = partial(Link, environment, workspace, cache_dir, on_change)
         self._on_change = on_change
         self._servers: dict[str, McpServer] = {}
         self._links: dict[str, Link] = {}

@@ -36,11 +36,11 @@ class KnownTools:
 class Link:
     def __init__(
         self,
-        server: McpServer,
         environment: Callable[[], Mapping[str, str]],
         workspace: Path,
         cache_dir: Path,
         on_change: Callable[[], None],
+        server: McpServer,
     ) -> None:
         self.server = server
         self._environment = environment

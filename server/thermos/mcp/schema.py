@@ -101,9 +101,8 @@ class _Rewriter:
         if not reference.startswith("#"):
             return {}
         if reference in trail or self._references_left == 0:
-            return {
-                "description": f"Shaped like {reference.rpartition('/')[2].strip('#') or 'the whole input'}."
-            }
+            shape = reference.rpartition("/")[2].strip("#") or "the whole input"
+            return {"description": f"Shaped like {shape}."}
         self._references_left -= 1
         target = self._root
         for step in unquote(reference).split("/")[1:]:

@@ -17,10 +17,12 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import MCPError, RequestTimeoutError
-from mcp.types import ToolListChangedNotification
+from mcp.shared.message import SessionMessage
+from mcp.types import JSONRPCResponse, ToolListChangedNotification
 
 from thermos.errors import ThermosError
 from thermos.inputs.model import McpServer
+from thermos.mcp.definitions import mend_listing
 from thermos.messages import Json
 from thermos.tools.base import Progress
 
@@ -66,9 +68,10 @@ class Session:
         self.ending = True
         self._scope.cancel()
 
-    async def call(self, name: str, arguments: Json, seconds: float, progress: Progress) -> Json:
-        async def report(done: float, total: float | None, message: str | None) -> None:
-            progress((message or (f"{done:g} of {total:g}" if total else f"{done:g}")) + "\n")
+    async def call(self, name: str, arguments: Json, seconds: float, show: Progress) -> Json:
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+            show(f"{message or count}\n")
 
         assert self._client is not None
         try:
@@ -84,7 +87,7 @@ class Session:
 
     async def _serve(self, on_tools: Callable[[list[Json]], None]) -> None:
         client = Client(
-            self._http(self._server.url) if self._server.url else self._stdio(),
+            self._transport(),
             read_timeout_seconds=CONNECT_SECONDS,
             message_handler=self._on_message,
             validate_tool_results=False,
@@ -137,23 +140,30 @@ class Session:
             env={**self._environment, **self._server.env},
             cwd=self._server.cwd or self._workspace,
         )
-        # The SDK does not say when an idle server exits, so its messages are relayed to find out.
+        with self._captured_stderr() as stderr:
+            async with stdio_client(parameters, stderr) as streams:
+                yield streams
+
+    @asynccontextmanager
+    async def _transport(self) -> AsyncIterator[Any]:
+        """Relays messages, since the SDK does not say when an idle server goes away."""
         sink, source = anyio.create_memory_object_stream[Any]()
 
-        async def relay(messages: Any) -> None:
+        async def relay(incoming: Any) -> None:
             with sink, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                async for message in messages:
-                    await sink.send(message)
+                async for item in incoming:
+                    if isinstance(item, SessionMessage) and isinstance(
+                        item.message, JSONRPCResponse
+                    ):
+                        mend_listing(item.message.result)
+                    await sink.send(item)
             self.stop()
 
-        with source, self._captured_stderr() as stderr:
-            async with (
-                stdio_client(parameters, stderr) as (read, write),
-                anyio.create_task_group() as group,
-            ):
-                group.start_soon(relay, read)
-                yield source, write
-                group.cancel_scope.cancel()
+        transport = self._http(self._server.url) if self._server.url else self._stdio()
+        async with source, transport as (read, write), anyio.create_task_group() as group:
+            group.start_soon(relay, read)
+            yield source, write
+            group.cancel_scope.cancel()
 
     @contextmanager
     def _captured_stderr(self) -> Iterator[TextIO]:

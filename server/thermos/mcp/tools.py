@@ -98,7 +98,8 @@ async def _call(
         changes_things=not tool.read_only,
         needs=(
             Need(
-                f'It calls {tool.name} on the MCP server "{tool.server}".',
+                f'It calls {tool.name} on the MCP server "{tool.server}" with '
+                f"{to_json(arguments).decode()}",
                 grant=f"mcp:{tool.server}/{tool.name}",
             ),
         ),

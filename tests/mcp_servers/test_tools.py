@@ -1,0 +1,88 @@
+import json
+
+import pytest
+from attrs import asdict
+
+from tests.support.mcp import definition, tool
+from thermos.files import to_json
+from thermos.mcp.definitions import define_tools
+from thermos.mcp.tools import DISPATCHER, dispatcher, mcp_tool, split_by_budget
+from thermos.tools.base import ToolError
+
+
+async def run(runnable, **arguments):
+    action = await runnable.prepare(arguments, None)
+    return action, await action.run(lambda _: None)
+
+
+async def test_calls_ask_and_only_marked_tools_are_read_only(hub, connect, notes):
+    await connect(notes.script("edit", tool("look", annotations={"readOnlyHint": True})).server())
+    edit, look = (mcp_tool(each.definition, hub) for each in hub.tools())
+    action, output = await run(edit, page="home")
+    assert action.changes_things
+    assert [need.grant for need in action.needs] == ["mcp:notes/edit"]
+    assert '{"page":"home"}' in action.needs[0].reason
+    assert json.loads(output.text)["arguments"] == {"page": "home"}
+    action, _ = await run(look)
+    assert not action.changes_things and action.needs
+
+    await connect()
+    with pytest.raises(ToolError, match="mcp__notes__edit is not available"):
+        await run(edit)
+
+
+async def test_the_dispatcher_lists_searches_and_calls_what_is_allowed(hub, connect, notes):
+    await connect(notes.server())
+    use_mcp = dispatcher(hub, lambda each: each.name != "die")
+    action, output = await run(use_mcp)
+    assert (action.needs, action.changes_things) == ((), False)
+    listed = [json.loads(line) for line in output.text.splitlines()]
+    assert listed == [asdict(each.definition) for each in hub.tools() if each.name != "die"]
+    assert json.loads((await run(use_mcp, query="ECHO"))[1].text)["name"] == "mcp__notes__echo"
+    assert "mcp__notes__grow" in (await run(use_mcp, query="zebra"))[1].text
+
+    action, output = await run(use_mcp, tool="mcp__notes__echo", arguments={"a": 1})
+    assert action.needs[0].grant == "mcp:notes/echo" and action.changes_things
+    assert json.loads(output.text)["arguments"] == {"a": 1}
+    with pytest.raises(ToolError, match="not available"):
+        await run(use_mcp, tool="mcp__notes__die")
+
+
+async def test_listing_retries_a_server_that_never_connected(hub, connect, notes):
+    await connect(notes.script(crash="no database").server())
+    use_mcp = dispatcher(hub, lambda _: True)
+    assert 'Server "notes": ' in (await run(use_mcp))[1].text
+    await hub.reconnect(60)
+    notes.script("echo")
+    await run(use_mcp)
+    assert len(notes.pids()) >= 3
+    await hub.reconnect(60)
+    assert "mcp__notes__echo" in (await run(use_mcp))[1].text
+
+
+async def test_a_long_listing_names_the_rest_and_each_can_be_looked_up(hub, connect, notes):
+    await connect(
+        notes.script(*(tool(f"t{n}", description="word " * 900) for n in range(12))).server()
+    )
+    use_mcp = dispatcher(hub, lambda _: True)
+    text = (await run(use_mcp))[1].text
+    assert len(text) < 17_000
+    for each in hub.tools():
+        name = each.definition.name
+        assert name in text
+        assert json.loads((await run(use_mcp, query=name))[1].text.splitlines()[0])["name"] == name
+
+
+def test_the_dispatcher_is_short():
+    assert len(to_json(asdict(DISPATCHER))) / 4 < 110
+
+
+def test_the_budget_holds_and_a_large_server_cannot_crowd_out_a_small_one():
+    large = define_tools(definition("a"), [tool(f"t{n}") for n in range(50)])
+    small = define_tools(definition("z"), [tool("one"), tool("two")])
+    shown, rest = split_by_budget(large + small, 200)
+    assert shown[-2:] == small
+    assert 600 < sum(len(to_json(asdict(each.definition))) for each in shown) <= 800
+    assert sorted(shown + rest, key=lambda each: each.definition.name) == [*large, *small]
+    assert split_by_budget(reversed(large + small), 200) == (shown, rest)
+    assert split_by_budget(small, 0) == ((), small)
