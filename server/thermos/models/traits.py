@@ -7,6 +7,7 @@ from attrs import frozen
 from thermos_protocol.catalog import Api
 
 CacheStyle = Literal["none", "automatic", "markers", "breakpoints"]
+CacheKey = Literal["none", "partitions", "routes"]
 Lifetime = Literal["short", "long"]
 
 
@@ -20,10 +21,29 @@ class CacheTraits:
     """None where there is no longer lifetime to ask for."""
     pings: bool = False
     """Whether a request without output can refresh the cache."""
-    key: Literal["none", "partitions", "routes"] = "none"
+    key: CacheKey = "none"
     """What `prompt_cache_key` does."""
     granularity: int = 1
     """Reads may fall short of the cached prefix by up to this many tokens."""
+    diagnostics: bool = False
+    """Whether the provider can say why a request missed."""
+
+
+@frozen
+class Quirks:
+    """How a server departs from the format that it speaks."""
+
+    output_limit_field: str = "max_tokens"
+    """In Chat Completions."""
+    stores: bool = False
+    """Whether Chat Completions takes `store`."""
+    session_field: str | None = None
+    """The field that pins a router to one upstream."""
+    effort_in_reasoning: bool = False
+    """Whether Chat Completions takes `reasoning.effort` in place of `reasoning_effort`."""
+    needs_reasoning_content: bool = False
+    stand_in_signature: str | None = None
+    """Accepted in place of the thought signature that a tool call must carry."""
 
 
 @frozen
@@ -39,6 +59,9 @@ class Traits:
     hosted_web: bool = False
     images: bool = True
     reasoning_effort: str | None = None
+    thinking: bool = False
+    """Whether to ask for adaptive thinking, or for reasoning summaries."""
+    quirks: Quirks = Quirks()
 
 
 @frozen

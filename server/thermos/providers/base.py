@@ -119,7 +119,8 @@ class StreamListener(Protocol):
 class StreamReader(Protocol):
     """Turns one response's events into a Reply."""
 
-    def feed(self, event: Json) -> None: ...
+    def feed(self, event: Json) -> None:
+        """An unstreamed response is fed whole, as one event."""
 
     def finish(self) -> Reply:
         """Raises ProviderError("cut") unless the closing event was seen."""
@@ -138,7 +139,8 @@ class Adapter(Protocol):
     ) -> WireRequest:
         """With the purpose `keepalive`, a request that refreshes the cache and gives no output."""
 
-    def reader(self, traits: Traits, listener: StreamListener) -> StreamReader: ...
+    def reader(self, traits: Traits, listener: StreamListener, sent: bytes = b"") -> StreamReader:
+        """`sent` is the request's body, which shows the call ids that are already taken."""
 
 
 @frozen

@@ -1,0 +1,93 @@
+"""The servers that Thermos knows, and what it assumes of a model that it does not know."""
+
+from typing import Literal
+from urllib.parse import urlsplit
+
+from attrs import frozen
+
+from thermos.models.traits import CacheTraits, Quirks
+from thermos_protocol.catalog import Api
+
+DialectName = Literal[
+    "anthropic", "openai", "openrouter", "deepseek", "gemini", "ollama", "llama.cpp", "generic"
+]
+
+
+@frozen
+class Dialect:
+    host: str | None = None
+    """A hosted provider's address. Such a provider needs a key."""
+    local_port: int | None = None
+    key_variable: str | None = None
+    price_source: str | None = None
+    """The provider's id in genai-prices."""
+    context_window: int = 128_000
+    max_output_tokens: int = 8192
+    images: bool = True
+    cache: CacheTraits | None = None
+    """None leaves it to the API format."""
+    quirks: Quirks = Quirks()
+
+
+DIALECTS: dict[DialectName, Dialect] = {
+    "anthropic": Dialect(
+        host="api.anthropic.com",
+        key_variable="ANTHROPIC_API_KEY",
+        price_source="anthropic",
+        context_window=200_000,
+    ),
+    "openai": Dialect(
+        host="api.openai.com",
+        key_variable="OPENAI_API_KEY",
+        price_source="openai",
+        quirks=Quirks(output_limit_field="max_completion_tokens", stores=True),
+    ),
+    "openrouter": Dialect(
+        host="openrouter.ai",
+        key_variable="OPENROUTER_API_KEY",
+        price_source="openrouter",
+        max_output_tokens=16_000,
+        quirks=Quirks(session_field="session_id", effort_in_reasoning=True),
+    ),
+    "deepseek": Dialect(
+        host="api.deepseek.com",
+        key_variable="DEEPSEEK_API_KEY",
+        price_source="deepseek",
+        context_window=1_000_000,
+        max_output_tokens=32_000,
+        images=False,
+        cache=CacheTraits(granularity=128),
+        quirks=Quirks(needs_reasoning_content=True),
+    ),
+    "gemini": Dialect(
+        host="generativelanguage.googleapis.com",
+        key_variable="GEMINI_API_KEY",
+        price_source="google",
+        context_window=1_000_000,
+        max_output_tokens=32_000,
+        cache=CacheTraits(minimum_tokens=4096, granularity=4096),
+        quirks=Quirks(stand_in_signature="skip_thought_signature_validator"),
+    ),
+    "ollama": Dialect(local_port=11434, context_window=32_768, images=False, cache=CacheTraits()),
+    "llama.cpp": Dialect(local_port=8080, context_window=32_768, images=False, cache=CacheTraits()),
+    "generic": Dialect(),
+}
+
+OWN_ENDPOINTS: dict[Api, str] = {
+    "anthropic-messages": "https://api.anthropic.com",
+    "openai-responses": "https://api.openai.com/v1",
+    "openai-chat": "https://api.openai.com/v1",
+}
+
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+
+
+def dialect_at(url: str) -> Dialect:
+    address = urlsplit(url)
+    local_port = address.port if address.hostname in LOOPBACK_HOSTS else None
+    for dialect in DIALECTS.values():
+        if (dialect.host and dialect.host == address.hostname) or (
+            dialect.local_port and dialect.local_port == local_port
+        ):
+            return dialect
+    return DIALECTS["generic"]

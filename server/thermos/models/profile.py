@@ -1,0 +1,145 @@
+"""A named connection, and the traits that follow from it."""
+
+from typing import Any, TypeVar
+
+from attrs import asdict, evolve, frozen
+
+from thermos.models.dialects import DIALECTS, OWN_ENDPOINTS, Dialect, DialectName, dialect_at
+from thermos.models.families import (
+    BREAKPOINTS,
+    MARKERS,
+    NATIVE_API,
+    Family,
+    cache_through,
+    family_of,
+)
+from thermos.models.traits import CacheKey, CacheStyle, CacheTraits, Traits
+from thermos_protocol.catalog import Api
+
+T = TypeVar("T", Traits, CacheTraits)
+
+_CACHE_OF_STYLE = {"markers": MARKERS, "breakpoints": BREAKPOINTS}
+
+
+@frozen
+class PriceOverrides:
+    """USD per million tokens."""
+
+    input: float | None = None
+    output: float | None = None
+    read: float | None = None
+    write: float | None = None
+    write_long: float | None = None
+
+
+@frozen
+class CacheOverrides:
+    style: CacheStyle | None = None
+    minimum_tokens: int | None = None
+    short_seconds: int | None = None
+    long_seconds: int | None = None
+    """Zero says that there is no longer lifetime."""
+    pings: bool | None = None
+    key: CacheKey | None = None
+    diagnostics: bool | None = None
+
+
+@frozen
+class Profile:
+    """A field left as None follows from the model id and the server."""
+
+    name: str
+    api: Api
+    model: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    behaves_as: str | None = None
+    """The public id of a model that a gateway serves under another."""
+    dialect: DialectName | None = None
+    context_window: int | None = None
+    max_output_tokens: int | None = None
+    prices: PriceOverrides | None = None
+    cache: CacheOverrides | None = None
+    native_tools: bool | None = None
+    system_messages: bool | None = None
+    hosted_web: bool | None = None
+    images: bool | None = None
+    reasoning_effort: str | None = None
+    thinking: bool | None = None
+    image_model: str | None = None
+
+    @property
+    def url(self) -> str:
+        return self.base_url or OWN_ENDPOINTS[self.api]
+
+    @property
+    def public_model(self) -> str:
+        return self.behaves_as or self.model
+
+    @property
+    def server(self) -> Dialect:
+        return DIALECTS[self.dialect] if self.dialect else dialect_at(self.url)
+
+
+def traits_for(profile: Profile) -> Traits:
+    family = family_of(profile.public_model)
+    implied = _known(profile, family) if family else _unknown(profile)
+    window = profile.context_window or implied.context_window
+    return _overridden(
+        implied,
+        context_window=window,
+        max_output_tokens=profile.max_output_tokens
+        or max(1, min(implied.max_output_tokens, window // 4)),
+        cache=_cache(implied.cache, profile.cache or CacheOverrides()),
+        native_tools=profile.native_tools,
+        system_messages=profile.system_messages,
+        hosted_web=profile.hosted_web,
+        images=profile.images,
+        reasoning_effort=profile.reasoning_effort,
+        thinking=profile.thinking,
+    )
+
+
+def _known(profile: Profile, family: Family) -> Traits:
+    native = profile.api == NATIVE_API[family.vendor]
+    # A gateway that translates the format may move a system message to the top of the prompt.
+    untranslated = profile.api.startswith(family.vendor)
+    hosted = profile.server.host is not None
+    return Traits(
+        api=profile.api,
+        model=profile.model,
+        context_window=family.context_window,
+        max_output_tokens=family.max_output_tokens,
+        cache=cache_through(family, profile.api),
+        system_messages=family.system_messages and untranslated,
+        hosted_web=family.hosted_web and native,
+        thinking=family.thinking and native,
+        quirks=profile.server.quirks if hosted else DIALECTS[family.vendor].quirks,
+    )
+
+
+def _unknown(profile: Profile) -> Traits:
+    server = profile.server
+    format_cache = MARKERS if profile.api == "anthropic-messages" else CacheTraits()
+    return Traits(
+        api=profile.api,
+        model=profile.model,
+        context_window=server.context_window,
+        max_output_tokens=server.max_output_tokens,
+        cache=server.cache or format_cache,
+        images=server.images,
+        quirks=server.quirks,
+    )
+
+
+def _cache(implied: CacheTraits, overrides: CacheOverrides) -> CacheTraits:
+    if overrides.style not in (None, implied.style):
+        implied = _CACHE_OF_STYLE.get(overrides.style or "", CacheTraits())
+    cache = _overridden(implied, **asdict(overrides))
+    return evolve(
+        cache, short_seconds=cache.short_seconds or None, long_seconds=cache.long_seconds or None
+    )
+
+
+def _overridden(implied: T, **overrides: Any) -> T:
+    return evolve(implied, **{k: value for k, value in overrides.items() if value is not None})

@@ -1,0 +1,68 @@
+"""The official SDKs' clients, cut off from the environment. Everything here is slow to call."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
+
+from thermos.models.dialects import LOOPBACK_HOSTS
+from thermos_protocol.catalog import Api
+
+if TYPE_CHECKING:
+    import httpx2
+
+_CONNECT_SECONDS = 15.0
+_SDKS: dict[Api, tuple[str, str, dict[str, Any]]] = {
+    "anthropic-messages": ("anthropic", "AsyncAnthropic", {"open_telemetry": False}),
+    "openai-responses": ("openai", "AsyncOpenAI", {}),
+    "openai-chat": ("openai", "AsyncOpenAI", {}),
+}
+
+
+def import_sdk(api: Api) -> Any:
+    return importlib.import_module(_SDKS[api][0])
+
+
+@frozen
+class Client:
+    sdk: Any
+    client: Any
+    headers: dict[str, Any]
+
+    async def post(self, path: str, body: bytes, headers: dict[str, str]) -> "httpx2.Response":
+        """The response with its body unread, or read if its status is an error."""
+        import httpx2
+
+        response: httpx2.Response
+        try:
+            response = await self.client.post(
+                path,
+                cast_to=httpx2.Response,
+                content=body,
+                stream=True,
+                options={"headers": self.headers | headers},
+            )
+        except self.sdk.APIStatusError as error:
+            response = error.response
+        return response
+
+
+def connect(api: Api, url: str, api_key: str | None, stall_seconds: float) -> Client:
+    import httpx2
+
+    sdk = import_sdk(api)
+    _, class_name, arguments = _SDKS[api]
+    direct = {f"all://{f'[{host}]' if ':' in host else host}": None for host in LOOPBACK_HOSTS}
+    client = getattr(sdk, class_name)(
+        # Without a key of its own, an SDK would look for one.
+        api_key=api_key or "unused",
+        base_url=url,
+        max_retries=0,
+        timeout=httpx2.Timeout(stall_seconds, connect=_CONNECT_SECONDS),
+        http_client=httpx2.AsyncClient(follow_redirects=False, mounts=direct),
+        **arguments,
+    )
+    # No argument stops the SDKs from taking these from the environment.
+    client._custom_headers = {}
+    client.organization = client.project = client.admin_api_key = None
+    return Client(sdk, client, {"Authorization": f"Bearer {api_key}" if api_key else sdk.Omit()})

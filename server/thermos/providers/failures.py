@@ -1,0 +1,247 @@
+"""Turns whatever went wrong with a request into a ProviderError that the user can act on."""
+
+import json
+import math
+import re
+import ssl
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from attrs import field, frozen
+
+from thermos.messages import Json
+from thermos.providers.base import FailureKind, ProviderError
+
+_DETAIL_LIMIT = 400
+
+# Tried in order on an error's codes and wording, each within the statuses that it can have.
+_REFUSALS = (200, 400, 413, 422, 500)
+_WORDINGS: tuple[tuple[FailureKind, tuple[int, ...], str], ...] = (
+    (
+        "billing",
+        (200, 400, 403, 429),
+        r"insufficient[_ ](quota|balance|credits)|credit balance|billing_(error|hard_limit|not)"
+        r"|spend(ing)?[_ -](cap|limit)|usage[_ ]limits?",
+    ),
+    (
+        "overflow",
+        _REFUSALS,
+        r"prompt is too long|context_length_exceeded|exceed_context_size|maximum context length"
+        r"|exceeds? (the )?(available )?context (size|window|limit)|input token count.*exceeds",
+    ),
+    (
+        "thinking",
+        _REFUSALS,
+        r"bound to a different conversation|invalid .?signature.? in .?thinking"
+        r"|thinking.? blocks.*cannot be modified|invalid_encrypted_content"
+        r"|without its required .?(reasoning|following)|missing a thought_signature",
+    ),
+    (
+        "pairing",
+        _REFUSALS,
+        r"ids were found without .?tool_result|unexpected .?tool_use_id|ids must be unique"
+        r"|found without a corresponding|no tool (output|call) found"
+        r"|must be followed by tool messages|must be a response to a prece+ding message",
+    ),
+    (
+        "auth",
+        (200, 400),
+        r"authentication_error|permission_error|invalid_api_key|api key not valid",
+    ),
+    (
+        "not_found",
+        (200, 400),
+        r"not_found_error|model_not_found|not a valid model|model not exist|invalid model",
+    ),
+    ("rate_limit", (200,), r"rate_limit"),
+    ("refused", (200,), r"invalid_request|invalid_prompt|invalid_image|policy"),
+)
+_STATUSES: dict[int, FailureKind] = {
+    200: "unavailable",
+    401: "auth",
+    402: "billing",
+    403: "auth",
+    404: "not_found",
+    405: "not_found",
+    408: "unavailable",
+    409: "unavailable",
+    429: "rate_limit",
+}
+
+# The first that an error names is the one refused, so `cache_control.ttl` costs only the `ttl`.
+_CACHE_FIELDS = (
+    "prompt_cache_breakpoint",
+    "prompt_cache_options",
+    "prompt_cache_retention",
+    "prompt_cache_key",
+    "ttl",
+    "cache_control",
+    "diagnostics",
+    "session_id",
+    "stream_options",
+    "store",
+)
+_UNKNOWN_FIELD = re.compile(
+    r"unknown|unrecogni[sz]ed|unsupported|unexpected|extra[ _](inputs|fields|forbidden)"
+    r"|additional propert|not (support|permitted|allowed)"
+)
+
+_SENTENCES: dict[FailureKind, str] = {
+    "auth": "{host} did not accept the API key. Check this Profile's key and what it may use.",
+    "billing": "{host} refused the request because of credit or a spending limit. "
+    "Check the account's billing.",
+    "not_found": "{host} does not know this model or address. "
+    "Check this Profile's model, api and baseUrl.",
+    "rate_limit": "{host} is limiting the rate of requests.",
+    "unavailable": "{host} is overloaded or has failed.",
+    "pairing": "{host} found a tool call and a result that do not match.",
+    "thinking": "{host} no longer accepts the model's earlier thinking.",
+    "overflow": "The conversation is too long for the model's context window at {host}.",
+    "cache_field": "{host} does not accept the field {field}.",
+    "refused": "{host} refused the request.",
+}
+
+
+def error_in(event: Json) -> Json | None:
+    """The error that a response with status 200 carries, if any."""
+    if event.get("type") == "response.failed":
+        return {"error": event["response"].get("error") or "the response failed"}
+    return event if event.get("error") or event.get("type") == "error" else None
+
+
+@frozen
+class Failures:
+    """For one request."""
+
+    url: str
+    api_key: str | None = field(repr=False)
+    sent: bytes = field(repr=False)
+
+    @property
+    def _host(self) -> str:
+        return urlsplit(self.url).netloc
+
+    def from_response(self, status: int, headers: Mapping[str, str], text: str) -> ProviderError:
+        if 300 <= status < 400:
+            target = self._clean(headers.get("location", "another address").partition("?")[0])
+            return ProviderError(
+                "not_found",
+                f"{self._host} redirects to {target}, and Thermos sends the key nowhere else. "
+                "Correct this Profile's baseUrl.",
+            )
+        try:
+            body = json.loads(text)
+        except ValueError:
+            body = _page_title(text)
+        return self.from_body(body, status, _retry_after(headers))
+
+    def from_body(
+        self, body: Any, status: int = 200, retry_after: float | None = None
+    ) -> ProviderError:
+        error = _innermost(body)
+        # A router reports its upstream's status in the body.
+        if status == 200 and type(error.get("code")) is int and 400 <= error["code"] < 600:
+            status = error["code"]
+        wording = json.dumps(error, ensure_ascii=False).lower()
+        kind = _kind(status, wording, retry_after)
+        rejected = self._rejected_field(wording) if kind == "refused" else None
+        if rejected:
+            kind = "cache_field"
+        sentence = _SENTENCES[kind].format(host=self._host, field=rejected)
+        if kind == "auth" and not self.api_key:
+            sentence = f"{self._host} needs an API key, and this Profile has none."
+        detail = self._clean(str(error.get("message") or error.get("detail") or ""))
+        said = ": ".join(filter(None, [f"HTTP {status}" if status != 200 else "", detail]))
+        message = f"{sentence} ({said})" if said else sentence
+        return ProviderError(kind, message, retry_after=retry_after, rejected_field=rejected)
+
+    def from_connection(self, error: BaseException) -> ProviderError:
+        causes = [error]
+        while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+            causes.append(cause)
+        names = {type(cause).__name__ for cause in causes}
+        detail = self._clean(next((str(c) for c in reversed(causes) if str(c)), "timed out"))
+        if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
+            return ProviderError(
+                "unreachable",
+                f"The TLS certificate of {self._host} is not trusted ({detail}). Add its "
+                "authority to the system's trust store, or name a bundle in SSL_CERT_FILE.",
+            )
+        if "ReadTimeout" in names:
+            return ProviderError("cut", f"{self._host} stopped responding.")
+        if names & {"ReadError", "WriteError", "RemoteProtocolError", "DecodingError"}:
+            return ProviderError(
+                "cut", f"The connection to {self._host} was cut before the reply was complete."
+            )
+        return ProviderError(
+            "unreachable",
+            f"Thermos could not reach {self._host} ({detail}). "
+            "Check the network, that the server is running, and this Profile's baseUrl.",
+        )
+
+    def not_an_api(self, text: str) -> ProviderError:
+        return ProviderError(
+            "not_found",
+            f"{self._host} answered, but not as a model's API ({self._clean(_page_title(text))}). "
+            "Check this Profile's baseUrl and api, and whether the network wants a sign-in.",
+        )
+
+    def malformed(self) -> ProviderError:
+        return ProviderError("cut", f"{self._host} sent a reply that was cut off or malformed.")
+
+    def _rejected_field(self, wording: str) -> str | None:
+        if not _UNKNOWN_FIELD.search(wording):
+            return None
+        named = (name for name in _CACHE_FIELDS if re.search(rf"\b{name}\b", wording))
+        return next((name for name in named if f'"{name}":'.encode() in self.sent), None)
+
+    def _clean(self, text: str) -> str:
+        # A stand-in such as "x" is no secret, and hiding it would garble the message.
+        if self.api_key:
+            key = re.escape(self.api_key)
+            text = re.sub(key if len(self.api_key) >= 8 else rf"\b{key}\b", "[key]", text)
+        text = " ".join(re.sub(r"\bsk-[\w*.-]{8,}", "[key]", text).split())
+        return text if len(text) <= _DETAIL_LIMIT else f"{text[:_DETAIL_LIMIT]}…"
+
+
+def _kind(status: int, wording: str, retry_after: float | None) -> FailureKind:
+    # A limit that says when it lifts is a rate limit, whatever it is called.
+    if status == 429 and retry_after is not None:
+        return "rate_limit"
+    for kind, statuses, pattern in _WORDINGS:
+        if status in statuses and re.search(pattern, wording):
+            return kind
+    return _STATUSES.get(status, "unavailable" if status >= 500 else "refused")
+
+
+def _innermost(body: Any) -> Json:
+    if isinstance(body, list) and body:
+        return _innermost(body[0])
+    if not isinstance(body, dict):
+        return {"message": body}
+    return _innermost(body["error"]) if body.get("error") else body
+
+
+def _page_title(text: str) -> str:
+    if not text.lstrip().startswith("<"):
+        return text
+    title = re.search(r"<title[^>]*>([^<]*)", text, re.IGNORECASE)
+    return f"a web page titled “{title[1].strip()}”" if title else "a web page"
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        try:
+            seconds = float(headers[name]) * unit
+        except (KeyError, ValueError):
+            continue
+        if 0 <= seconds < math.inf:
+            return seconds
+    try:
+        # Measured on the server's own clock, which may differ from ours.
+        then, now = (parsedate_to_datetime(headers[name]) for name in ("retry-after", "date"))
+        return max(0.0, (then - now).total_seconds())
+    except (KeyError, ValueError, TypeError):
+        return None

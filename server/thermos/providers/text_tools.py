@@ -1,0 +1,128 @@
+"""Tool use in plain text, over any format, for a model or server without native tools."""
+
+from collections.abc import Sequence
+
+from attrs import evolve, frozen
+
+from thermos.files import to_json
+from thermos.messages import (
+    AssistantMessage,
+    Json,
+    Message,
+    Recorded,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
+from thermos.models.traits import Traits
+from thermos.providers import content
+from thermos.providers.base import (
+    Adapter,
+    Head,
+    HeadSpec,
+    Reply,
+    RequestOptions,
+    StreamListener,
+    StreamReader,
+    WireRequest,
+)
+from thermos.providers.draft import ABRUPT
+from thermos.providers.text_calls import RESULT_TAG, render_call, settled_length, split_calls
+
+_INSTRUCTIONS = """\
+# Calling tools
+
+To call a tool, write its name and arguments as one JSON object, exactly like this:
+
+<tool_call>
+{{"name": "TOOL_NAME", "arguments": {{"ARGUMENT": "VALUE"}}}}
+</tool_call>
+
+{count} Then end your reply and wait: the results come back in order, each in <tool_result> tags. \
+Never write a result yourself. A reply without a call ends your turn.
+
+The tools:"""
+
+
+@frozen
+class TextTools:
+    inner: Adapter
+
+    def head(self, spec: HeadSpec, traits: Traits) -> Head:
+        if not spec.tools:
+            return self.inner.head(spec, traits)
+        several = "You may make several calls in one reply, each in its own tags."
+        count = several if spec.parallel_tool_calls else "Make one call in a reply."
+        tools = [
+            f"## {tool.name}\n{tool.description}\nArguments: {to_json(tool.parameters).decode()}"
+            for tool in spec.tools
+        ]
+        system = "\n\n".join([spec.system, _INSTRUCTIONS.format(count=count), *tools])
+        return self.inner.head(evolve(spec, system=system, tools=()), traits)
+
+    def encode(self, message: Message, traits: Traits) -> Recorded:
+        plain = message
+        if isinstance(message, AssistantMessage):
+            pieces = [message.text, *map(render_call, message.calls)]
+            plain = AssistantMessage("\n".join(filter(None, pieces)))
+        elif isinstance(message, ToolResult):
+            text = content.result_text(message, label_errors=True)
+            plain = UserMessage(content.tagged(RESULT_TAG, text), images=message.images)
+        return Recorded(message, self.inner.encode(plain, traits).wire)
+
+    def request(
+        self, head: Head, history: Sequence[Recorded], options: RequestOptions
+    ) -> WireRequest:
+        return self.inner.request(head, history, options)
+
+    def reader(self, traits: Traits, listener: StreamListener, sent: bytes = b"") -> StreamReader:
+        return _Reader(self, traits, listener, sent)
+
+
+class _Reader:
+    """Also the inner reader's listener, so that it can keep the calls out of the streamed text."""
+
+    def __init__(
+        self, adapter: TextTools, traits: Traits, listener: StreamListener, sent: bytes
+    ) -> None:
+        self._adapter = adapter
+        self._traits = traits
+        self._listener = listener
+        self._inner = adapter.inner.reader(traits, self, sent)
+        self._text = ""
+        self._shown = 0
+
+    def accepted(self) -> None:
+        self._listener.accepted()
+
+    def usage(self, so_far: Usage) -> None:
+        self._listener.usage(so_far)
+
+    def thinking(self, delta: str) -> None:
+        self._listener.thinking(delta)
+
+    def text(self, delta: str) -> None:
+        self._text += delta
+        self._show(self._text, settled_length(self._text, self._shown))
+
+    def _show(self, text: str, end: int) -> None:
+        if end > self._shown:
+            self._listener.text(text[self._shown : end])
+            self._shown = end
+
+    def feed(self, event: Json) -> None:
+        self._inner.feed(event)
+
+    def finish(self) -> Reply:
+        reply = self._inner.finish()
+        said = reply.recorded.message
+        assert isinstance(said, AssistantMessage)
+        text, calls = split_calls(said.text, cut=reply.stop in ABRUPT)
+        self._show(text, len(text))
+        message = evolve(said, text=text, calls=(*calls, *said.calls))
+        recorded = Recorded(message, reply.recorded.wire)
+        if said.calls:
+            # The server parsed the tags itself, but the results will go back as text.
+            recorded = self._adapter.encode(message, self._traits)
+        stop = "tools" if calls and reply.stop == "end" else reply.stop
+        return evolve(reply, recorded=recorded, stop=stop)

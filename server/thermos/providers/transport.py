@@ -1,0 +1,147 @@
+"""Sends a request's bytes, once, and reads the reply. The caller owns retries."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from thermos.files import to_json
+from thermos.messages import Json
+from thermos.models.dialects import OWN_ENDPOINTS
+from thermos.models.traits import Traits
+from thermos.providers.assembly import PURPOSE_HEADER
+from thermos.providers.base import Endpoint, ProviderError, Reply, StreamListener, WireRequest
+from thermos.providers.clients import Client, connect, import_sdk
+from thermos.providers.failures import Failures, error_in
+from thermos.providers.registry import adapter_for
+from thermos_protocol.catalog import Api
+from thermos_protocol.report import Purpose
+
+if TYPE_CHECKING:
+    import httpx2
+
+# A reasoning model, or a local one reading a long prompt, can be silent for minutes.
+STALL_SECONDS = 600.0
+
+_MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError)
+
+
+class Transport:
+    """Errors are raised without their cause, whose text may hold the key."""
+
+    def __init__(self, stall_seconds: float = STALL_SECONDS) -> None:
+        self._stall_seconds = stall_seconds
+        self._clients: dict[tuple[Api, Endpoint], Client] = {}
+        self._connecting = asyncio.Lock()
+
+    async def preload(self, api: Api) -> None:
+        await asyncio.to_thread(import_sdk, api)
+
+    async def send(
+        self, traits: Traits, endpoint: Endpoint, request: WireRequest, listener: StreamListener
+    ) -> Reply:
+        failures = _failures(traits.api, endpoint, request)
+        reader = adapter_for(traits).reader(traits, listener, request.body)
+        accepted = False
+        broken = None
+        try:
+            async with aclosing(self._events(traits.api, endpoint, request, failures)) as events:
+                async for event in events:
+                    error = error_in(event)
+                    if not accepted and not error:
+                        accepted = True
+                        listener.accepted()
+                    # Even a failure may say what it cost.
+                    reader.feed(event)
+                    if error:
+                        raise failures.from_body(error)
+        except _MALFORMED:
+            raise failures.malformed() from None
+        except ProviderError as error:
+            if error.kind != "cut":
+                raise
+            broken = error
+        try:
+            # A connection that breaks after the closing event has lost nothing.
+            return reader.finish()
+        except ProviderError as error:
+            raise broken or error from None
+        except _MALFORMED:
+            raise failures.malformed() from None
+
+    async def post_json(
+        self, api: Api, endpoint: Endpoint, path: str, body: Json, purpose: Purpose
+    ) -> Json:
+        """`path` is relative to the base URL, as in `/images/generations`."""
+        request = WireRequest(path, to_json(body), {PURPOSE_HEADER: purpose}, streams=False)
+        failures = _failures(api, endpoint, request)
+        answers = [event async for event in self._events(api, endpoint, request, failures)]
+        if len(answers) != 1:
+            raise failures.malformed()
+        if error := error_in(answers[0]):
+            raise failures.from_body(error)
+        return answers[0]
+
+    async def aclose(self) -> None:
+        clients, self._clients = self._clients, {}
+        for each in clients.values():
+            await each.client.close()
+
+    async def _client(self, api: Api, endpoint: Endpoint, failures: Failures) -> Client:
+        if (api, endpoint) not in self._clients:
+            async with self._connecting:
+                if (api, endpoint) not in self._clients:
+                    try:
+                        self._clients[api, endpoint] = await asyncio.to_thread(
+                            connect, api, failures.url, endpoint.api_key, self._stall_seconds
+                        )
+                    except Exception as error:  # a bad proxy variable or certificate bundle
+                        raise failures.from_connection(error) from None
+        return self._clients[api, endpoint]
+
+    async def _events(
+        self, api: Api, endpoint: Endpoint, request: WireRequest, failures: Failures
+    ) -> AsyncGenerator[Json]:
+        client = await self._client(api, endpoint, failures)
+        import httpx2
+
+        try:
+            response = await client.post(request.path, request.body, request.headers)
+            async with aclosing(response), aclosing(_read(response, failures)) as events:
+                async for event in events:
+                    yield event
+        except (client.sdk.APIError, httpx2.HTTPError, OSError) as error:
+            raise failures.from_connection(error) from None
+
+
+def _failures(api: Api, endpoint: Endpoint, request: WireRequest) -> Failures:
+    return Failures(endpoint.base_url or OWN_ENDPOINTS[api], endpoint.api_key, request.body)
+
+
+async def _read(response: "httpx2.Response", failures: Failures) -> AsyncGenerator[Json]:
+    import httpx2
+
+    content_type = response.headers.get("content-type", "")
+    if response.is_success and "text/event-stream" in content_type:
+        async for sent in httpx2.EventSource(response, max_event_size=None):
+            if sent.event != "ping" and sent.data.strip() not in ("", "[DONE]"):
+                yield _object(sent.data, failures.malformed())
+        return
+    await response.aread()
+    if not response.is_success:
+        raise failures.from_response(response.status_code, response.headers, response.text)
+    is_json = "json" in content_type
+    yield _object(
+        response.text, failures.malformed() if is_json else failures.not_an_api(response.text)
+    )
+
+
+def _object(text: str, otherwise: ProviderError) -> Json:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        raise otherwise from None
+    if not isinstance(value, dict):
+        raise otherwise
+    return value

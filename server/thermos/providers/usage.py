@@ -1,0 +1,54 @@
+"""Each dialect's token counts as one Usage."""
+
+from typing import Any
+
+from thermos.messages import Json, Usage
+
+
+def anthropic_usage(usage: Json) -> Usage:
+    """`input_tokens` leaves out what was read from the cache or written to it."""
+    uncached = _count(usage, "input_tokens")
+    read = _count(usage, "cache_read_input_tokens")
+    written = _count(usage, "cache_creation_input_tokens")
+    return Usage(
+        prompt=None if uncached is None else uncached + (read or 0) + (written or 0),
+        read=read,
+        written=written,
+        written_long=_count(usage, "cache_creation.ephemeral_1h_input_tokens"),
+        output=_count(usage, "output_tokens"),
+        searches=_count(usage, "server_tool_use.web_search_requests"),
+        reported_usd=_cost(usage),
+    )
+
+
+def openai_usage(usage: Json, searches: int | None = None) -> Usage:
+    """For Responses and Chat Completions, whose input count includes the cached tokens."""
+    details = usage.get("input_tokens_details") or usage.get("prompt_tokens_details")
+    usage = usage | {"details": details}
+    return Usage(
+        prompt=_count(usage, "input_tokens", "prompt_tokens"),
+        read=_count(
+            usage, "details.cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens"
+        ),
+        written=_count(usage, "details.cache_write_tokens", "cache_creation_input_tokens"),
+        written_long=_count(usage, "details.cache_write_tokens_details.ttl_12h_tokens"),
+        output=_count(usage, "output_tokens", "completion_tokens"),
+        searches=searches,
+        reported_usd=_cost(usage),
+    )
+
+
+def _count(usage: Json, *paths: str) -> int | None:
+    for path in paths:
+        value: Any = usage
+        for name in path.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        if type(value) is int and value >= 0:
+            return value
+    return None
+
+
+def _cost(usage: Json) -> float | None:
+    cost = usage.get("cost")
+    # With the user's own upstream key, a router's figure is only its fee.
+    return float(cost) if isinstance(cost, int | float) and not usage.get("is_byok") else None
