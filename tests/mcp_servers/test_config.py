@@ -78,6 +78,7 @@ def test_variables(write, load, tmp_path):
         ({"command": "x", "disabled": "maybe"}, "true or false"),
         ({"type": "sse", "url": "https://example.com/sse"}, '"sse" is not supported'),
         ({"url": "example.com"}, "must start with http"),
+        ({"url": "https://example.com", "headers": {"Key": "a\xa0b"}}, '"Key" holds an invisible'),
         ({}, 'either "command" or "url"'),
         ("npx", "must be a JSON object"),
     ],

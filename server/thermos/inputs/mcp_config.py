@@ -206,6 +206,9 @@ def _complete(server: McpServer, raw: Any, variables: Variables) -> McpServer:
     )
     if not server.command and not re.match(r"https?://.", server.url or "", re.IGNORECASE):
         raise ThermosError('"url" must start with http:// or https://, or "command" be filled in')
+    for name, value in server.headers.items():
+        if not re.fullmatch(r"[ -~]*", name + value):
+            raise ThermosError(f'the header "{name}" holds an invisible or non-ASCII character')
     if server.origin == "global":
         return server
     terms = _terms(entry, variables, sorted(from_file))

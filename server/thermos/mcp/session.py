@@ -25,6 +25,7 @@ from thermos.inputs.model import McpServer
 from thermos.mcp.definitions import mend_listing
 from thermos.messages import Json
 from thermos.tools.base import Progress
+from thermos.tools.processes import tethered
 
 # A first `npx` or `uvx` run downloads the server.
 CONNECT_SECONDS = 120
@@ -137,7 +138,7 @@ class Session:
         parameters = StdioServerParameters(
             command=self._server.command or "",
             args=list(self._server.args),
-            env={**self._environment, **self._server.env},
+            env=tethered({**self._environment, **self._server.env}),
             cwd=self._server.cwd or self._workspace,
         )
         with self._captured_stderr() as stderr:
