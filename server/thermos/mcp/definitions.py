@@ -45,17 +45,16 @@ def mend_listing(result: Json) -> None:
     result["tools"] = [e for e in entries if isinstance(e, dict) and isinstance(e.get("name"), str)]
     for entry in result["tools"]:
         entry.pop("outputSchema", None)
-        match entry.get("inputSchema"):
-            case {"type": "object", **schema} if _has_plain_root(schema):
-                pass
-            case malformed:
-                entry["inputSchema"] = sanitise_schema(malformed)
+        schema = entry.get("inputSchema")
+        if not (isinstance(schema, dict) and _has_plain_root(schema)):
+            entry["inputSchema"] = sanitise_schema(schema)
 
 
 def _has_plain_root(schema: Json) -> bool:
     properties = schema.get("properties", {})
     return (
-        isinstance(schema.get("required", []), list)
+        schema.get("type") == "object"
+        and isinstance(schema.get("required", []), list)
         and isinstance(properties, dict)
         and all(isinstance(each, dict) for each in properties.values())
     )

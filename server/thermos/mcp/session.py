@@ -1,6 +1,7 @@
 """One live connection to a server. The only importer of the slow-loading `mcp` SDK."""
 
 import asyncio
+import json
 import logging
 import os
 import threading
@@ -50,7 +51,7 @@ class Session:
         self._list_changed = asyncio.Event()
         self._stderr: deque[str] = deque(maxlen=20)
         self._http_error: int | None = None
-        self._expired = False
+        self._turned_away: list[tuple[str, Json]] = []
         self.ending = False
 
     async def run(self, on_tools: Callable[[list[Json]], None]) -> str:
@@ -80,7 +81,7 @@ class Session:
         except RequestTimeoutError:
             raise ThermosError(f"it did not answer within {seconds:g} seconds") from None
         except Exception as error:
-            if self._expired:
+            if (name, arguments) in self._turned_away:
                 self.stop()
                 raise SessionExpiredError("it rejected the session") from error
             raise ThermosError(self._explain(error) if self.ending else str(error)) from error
@@ -118,8 +119,9 @@ class Session:
         async def observe(response: httpx2.Response) -> None:
             if response.request.method == "POST":
                 self._http_error = response.status_code if response.is_error else None
-                in_session = "mcp-session-id" in response.request.headers
-                self._expired = in_session and response.status_code in (400, 404)
+                if self._http_error in (400, 404) and "mcp-session-id" in response.request.headers:
+                    params = json.loads(response.request.content).get("params", {})
+                    self._turned_away.append((params.get("name"), params.get("arguments")))
 
         http = await asyncio.to_thread(  # loading the certificates takes a while
             httpx2.AsyncClient,
