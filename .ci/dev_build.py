@@ -1,0 +1,71 @@
+"""Generated files, lock files and packages."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+from dev_shell import EXTENSION, ROOT, CommandError, npm, run, venv
+
+MANIFEST = EXTENSION / "package.json"
+SIDECAR_LOCK = ROOT / "server" / "requirements.txt"
+DIST = ROOT / "dist"
+
+
+def _protocol_types() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "protocol.ts")
+        run(venv("python"), "-m", "thermos_protocol.typescript", output)
+        return output.read_text(encoding="utf-8")
+
+
+def _manifest() -> str:
+    schema = run(venv("python"), "-m", "thermos.inputs.settings_schema", capture=True)
+    host_only = (EXTENSION / "src/host/settings.json").read_bytes()
+    manifest = json.loads(MANIFEST.read_bytes())
+    properties = json.loads(schema) | json.loads(host_only)
+    manifest["contributes"]["configuration"]["properties"] = properties
+    return json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
+
+
+GENERATED = {EXTENSION / "src/protocol.generated.ts": _protocol_types, MANIFEST: _manifest}
+
+
+def generate() -> None:
+    for path, render in GENERATED.items():
+        path.write_text(render(), encoding="utf-8", newline="\n")
+
+
+def check_generated() -> None:
+    stale = [path.name for path, render in GENERATED.items() if path.read_text("utf-8") != render()]
+    if stale:
+        raise CommandError(f"Out of date: {', '.join(stale)}. Run `python3 dev.py generate`.")
+
+
+def lock() -> None:
+    """Keeps each pin that still fits. The tests run on the versions that the sidecar ships with."""
+    command = "pip compile pyproject.toml --universal --generate-hashes --python-version 3.11"
+    options = [*command.split(), "--no-header", "--no-annotate", "--quiet"]
+    run(venv("uv"), *options, "-o", SIDECAR_LOCK)
+    run(venv("uv"), *options, "--group", "dev", "-c", SIDECAR_LOCK, "-o", "tests/requirements.txt")
+    npm_lock = EXTENSION / "package-lock.json"
+    locked = json.loads(npm_lock.read_bytes())
+    for entry in locked["packages"].values():
+        for field_with_address in ("resolved", "funding", "deprecated"):
+            entry.pop(field_with_address, None)
+    npm_lock.write_text(json.dumps(locked, indent=2) + "\n", encoding="utf-8", newline="\n")
+
+
+def package() -> Path:
+    """Builds the wheel, then the .vsix that carries it."""
+    bundle = EXTENSION / "dist" / "sidecar"
+    shutil.rmtree(bundle.parent, ignore_errors=True)
+    run(venv("uv"), "build", "--wheel", "--quiet", "--out-dir", bundle)
+    shutil.copy(SIDECAR_LOCK, bundle)
+    DIST.mkdir(exist_ok=True)
+    (wheel,) = bundle.glob("*.whl")
+    shutil.copy(wheel, DIST)
+    vsix = DIST / "thermos.vsix"
+    npm("run", "--silent", "build")
+    npm("run", "--silent", "package", "--", "--out", vsix)
+    return vsix

@@ -1,0 +1,81 @@
+"""Installs what development and the tests need, skipping whatever is already current."""
+
+import hashlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from dev_shell import EXTENSION, ROOT, TOOLS, VENV, CommandError, npm, run, venv
+
+REQUIREMENTS = ROOT / "tests" / "requirements.txt"
+CONDA_PREFIX = TOOLS / "conda"
+# conda-forge has no code-server for Windows.
+CONDA_PACKAGES = ["ripgrep"] if os.name == "nt" else ["ripgrep", "code-server=4.114.0"]
+
+
+def _unless_current(folder: Path, inputs: bytes, install: Callable[[], object]) -> None:
+    stamp, digest = folder / ".installed", hashlib.sha256(inputs).hexdigest()
+    if not stamp.exists() or stamp.read_text() != digest:
+        install()
+        stamp.write_text(digest)
+
+
+def _install_python() -> None:
+    if not venv("python").exists():
+        run(sys.executable, "-m", "venv", VENV)
+    if not venv("uv").exists():
+        pin = re.findall(r"^uv==\S+", REQUIREMENTS.read_text(), re.MULTILINE)
+        run(venv("python"), "-m", "pip", "install", "--quiet", *pin)
+    install: list[str | Path] = ["pip", "install", "--quiet", "--python", venv("python")]
+    run(venv("uv"), *install, "--require-hashes", "-r", REQUIREMENTS)
+    run(venv("uv"), *install, "--no-deps", "--editable", ROOT)
+
+
+def python() -> None:
+    inputs = REQUIREMENTS.read_bytes() + (ROOT / "pyproject.toml").read_bytes()
+    _unless_current(VENV, inputs, _install_python)
+
+
+def everything() -> None:
+    python()
+    _unless_current(
+        EXTENSION / "node_modules",
+        (EXTENSION / "package-lock.json").read_bytes(),
+        lambda: npm("ci", "--no-audit", "--no-fund"),
+    )
+
+
+def _conda_tools() -> None:
+    conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
+    if conda is None:
+        raise CommandError("code-server and ripgrep come from micromamba, mamba or conda.")
+    create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    _unless_current(
+        CONDA_PREFIX,
+        " ".join(CONDA_PACKAGES).encode(),
+        lambda: run(conda, *create, "--prefix", CONDA_PREFIX, *CONDA_PACKAGES),
+    )
+
+
+def _chromium() -> None:
+    if shutil.which("chromium") or shutil.which("google-chrome"):
+        return
+    if sys.platform == "linux" and os.geteuid() == 0 and shutil.which("apt-get"):
+        run("apt-get", "update", "-qq")
+        run("apt-get", "install", "-qq", "--yes", "--no-install-recommends", "chromium")
+    else:
+        run(venv("playwright"), "install", "chromium")
+
+
+def test_tools() -> None:
+    """Outside CI a tool may be missing: the tests that need it then skip, and say why."""
+    for install in (_conda_tools, _chromium):
+        try:
+            install()
+        except CommandError as error:
+            if os.environ.get("CI"):
+                raise
+            print(f"Going on without a test tool. {error}")

@@ -1,0 +1,115 @@
+"""Makes the sidecar's private environment, once, and prints its interpreter.
+
+Each line of standard output is a JSON object: any number of `progress`, then `python` or `error`.
+"""
+
+import argparse
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+READY = "ready"
+UNUSED_SECONDS = 30 * 24 * 3600
+
+
+class SetupError(Exception):
+    pass
+
+
+def report(**message: str) -> None:
+    print(json.dumps(message), flush=True)
+
+
+def try_lock(file: BinaryIO) -> bool:
+    """The system releases the lock when this process ends, however it ends."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def interpreter(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def run(step: str, *command: str | Path) -> None:
+    report(progress=step)
+    if subprocess.run(command, stdout=sys.stderr, stdin=subprocess.DEVNULL).returncode:
+        raise SetupError(f"{step} failed with Python {sys.version.split()[0]} ({sys.executable}).")
+
+
+def build(environment: Path, wheel: Path, requirements: Path, offline: Path | None) -> None:
+    shutil.rmtree(environment, ignore_errors=True)
+    python = interpreter(environment)
+    create: list[str | Path]
+    install: list[str | Path]
+    if uv := shutil.which("uv"):
+        create = [uv, "venv", "--no-project", "--python", sys.executable]
+        install = [uv, "pip", "install", "--python", python]
+    else:
+        create = [sys.executable, "-I", "-m", "venv"]
+        install = [python, "-I", "-m", "pip", "install", "--no-compile", "--no-input", "--no-user"]
+    if offline:
+        install += ["--no-index", "--find-links", offline]
+    run("Creating a private Python environment", *create, environment)
+    run("Installing dependencies", *install, "--require-hashes", "-r", requirements)
+    run("Installing the sidecar", *install, "--no-deps", "--no-index", wheel)
+
+
+def remove_unused(storage: Path) -> None:
+    for marker in storage.glob(f"env-*/{READY}"):
+        if time.time() - marker.stat().st_mtime > UNUSED_SECONDS:
+            marker.unlink()
+            shutil.rmtree(marker.parent, ignore_errors=True)
+
+
+def prepare(bundle: Path, storage: Path, offline: Path | None) -> Path:
+    (wheel,) = bundle.glob("*.whl")
+    requirements = bundle / "requirements.txt"
+    base = f"{sys.base_prefix} {sys.version}".encode()
+    digest = hashlib.sha256(wheel.read_bytes() + requirements.read_bytes() + base).hexdigest()
+    # One folder per version, so that an upgrade never changes what another window is running.
+    environment = storage / f"env-{digest[:12]}"
+    storage.mkdir(parents=True, exist_ok=True)
+    with (storage / "setup.lock").open("ab") as lock:
+        if not try_lock(lock):
+            report(progress="Waiting for another window to finish setting up")
+            while not try_lock(lock):
+                time.sleep(0.5)
+        if not ((environment / READY).exists() and interpreter(environment).exists()):
+            build(environment, wheel, requirements, offline)
+        (environment / READY).touch()
+        remove_unused(storage)
+    return interpreter(environment)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bundle", type=Path, help="holds the wheel and requirements.txt")
+    parser.add_argument("storage", type=Path, help="where environments are kept")
+    parser.add_argument("--wheels", type=Path, help="install from this folder, not from an index")
+    arguments = parser.parse_args()
+    try:
+        report(python=str(prepare(arguments.bundle, arguments.storage, arguments.wheels)))
+    except (SetupError, OSError) as error:
+        report(error=str(error))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

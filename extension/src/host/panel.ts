@@ -1,0 +1,80 @@
+// The sidebar's webview: its page, and the messages to and from it.
+import { randomUUID } from "node:crypto";
+import * as vscode from "vscode";
+import { type Call, type Events, type HostMessage, messageOf } from "../shared/messages";
+
+export const PANEL_ID = "thermos.panel";
+
+function page(webview: vscode.Webview, dist: vscode.Uri): string {
+  const asset = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(dist, name));
+  const nonce = randomUUID();
+  const policy = [
+    "default-src 'none'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    `script-src 'nonce-${nonce}'`,
+    `style-src ${webview.cspSource}`,
+    `font-src ${webview.cspSource}`,
+  ].join("; ");
+  return `<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<title>Thermos</title>
+<link rel="stylesheet" href="${asset("webview.css")}">
+</head>
+<body><div id="root"></div><script nonce="${nonce}" src="${asset("webview.js")}"></script></body>
+</html>`;
+}
+
+export class Panel implements vscode.WebviewViewProvider {
+  /** Set once the page's script listens. */
+  private view?: vscode.WebviewView;
+  private whenReady?: () => void;
+
+  constructor(
+    private readonly extension: vscode.Uri,
+    private readonly handle: (call: Call) => unknown,
+  ) {}
+
+  resolveWebviewView(view: vscode.WebviewView): void {
+    const dist = vscode.Uri.joinPath(this.extension, "dist");
+    view.webview.options = { enableScripts: true, localResourceRoots: [dist] };
+    view.webview.html = page(view.webview, dist);
+    view.webview.onDidReceiveMessage(async (call: Call) => {
+      if (call.method === "ready") this.view = view;
+      try {
+        this.post({ id: call.id, result: await this.handle(call) });
+      } catch (error) {
+        this.post({ id: call.id, error: messageOf(error) });
+      }
+      if (call.method === "ready") {
+        this.whenReady?.();
+        this.whenReady = undefined;
+      }
+    });
+    view.onDidDispose(() => {
+      this.view = undefined;
+    });
+  }
+
+  emit<E extends keyof Events>(event: E, payload: Events[E]): void {
+    this.post({ event, payload });
+  }
+
+  /** Brings the panel into view, and tells it something as soon as it listens. */
+  async reveal<E extends keyof Events>(event: E, payload: Events[E]): Promise<void> {
+    await vscode.commands.executeCommand(`${PANEL_ID}.focus`);
+    if (this.view) this.emit(event, payload);
+    else this.whenReady = () => this.emit(event, payload);
+  }
+
+  showApprovals(count: number): void {
+    if (this.view) this.view.badge = { value: count, tooltip: "Waiting for your approval" };
+  }
+
+  private post(message: HostMessage): void {
+    void this.view?.webview.postMessage(message);
+  }
+}

@@ -1,0 +1,68 @@
+// Chooses what the panel shows.
+import { useEffect, useState } from "react";
+import type { PanelState, View } from "../shared/messages";
+import { act, on } from "./bridge";
+import { CacheView } from "./cache/CacheView";
+import { ChatView } from "./chat/ChatView";
+import { useDraft } from "./chat/useDraft";
+import { InputsView } from "./prompt/InputsView";
+import { RefreshDialog } from "./prompt/RefreshDialog";
+import { RefreshPromptButton } from "./prompt/RefreshPromptButton";
+import { SetupView } from "./setup/SetupView";
+import { SidecarNotice } from "./setup/SidecarNotice";
+import { Banner } from "./ui/Banner";
+import { Failures } from "./ui/Failures";
+
+const TABS = { chat: "Chat", inputs: "Inputs", cache: "Cache" };
+
+export function App() {
+  const [state, setState] = useState<PanelState>();
+  const [chosen, setView] = useState<View>("chat");
+  const [refreshing, setRefreshing] = useState(false);
+  const draft = useDraft();
+  useEffect(() => on("state", setState), []);
+  useEffect(() => on("show", setView), []);
+  useEffect(() => on("confirmRefresh", () => setRefreshing(true)), []);
+  useEffect(() => void act("ready"), []);
+
+  if (!state) return null;
+  const { task, catalog, sidecar, workspace } = state;
+  if (!catalog) return <SidecarNotice status={sidecar} />;
+  const firstRun = !task && catalog.profiles.every((profile) => profile.needsKey);
+  const view = firstRun ? "setup" : chosen;
+  const confirmRefresh = () => setRefreshing(true);
+
+  return (
+    <>
+      {!firstRun && (
+        <nav className="tabs" aria-label="Views">
+          {Object.entries(TABS).map(([name, label]) => (
+            <button
+              key={name}
+              type="button"
+              aria-current={view === name ? "page" : undefined}
+              onClick={() => setView(name as View)}
+            >
+              {label}
+            </button>
+          ))}
+        </nav>
+      )}
+      <SidecarNotice status={sidecar} />
+      <Failures />
+      {task?.simulated && (
+        <Banner level="info" icon="beaker">
+          Demo: the model and its prices are simulated.
+        </Banner>
+      )}
+      {task && <RefreshPromptButton freshness={task.freshness} onClick={confirmRefresh} />}
+      <main>
+        {view === "chat" && <ChatView state={state} catalog={catalog} draft={draft} />}
+        {view === "inputs" && <InputsView workspace={workspace} task={task} />}
+        {view === "cache" && <CacheView task={task} />}
+        {view === "setup" && <SetupView catalog={catalog} keepAlive={state.keepAlive} />}
+      </main>
+      {refreshing && task && <RefreshDialog task={task} onClose={() => setRefreshing(false)} />}
+    </>
+  );
+}

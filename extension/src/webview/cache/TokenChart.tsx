@@ -1,0 +1,62 @@
+// One stacked bar per request: tokens read, written and uncached.
+import type { RequestRow } from "../../protocol.generated";
+import { dollars, tokens } from "../../shared/format";
+
+const KINDS = ["read", "written", "uncached"] as const;
+const HEIGHT = 100;
+const MISS_STRIP = 6;
+const MIN_SLOTS = 12;
+
+function prompt(row: RequestRow): number {
+  return KINDS.reduce((sum, kind) => sum + (row[kind] ?? 0), 0);
+}
+
+function isUnknown(row: RequestRow): boolean {
+  return KINDS.every((kind) => row[kind] === undefined);
+}
+
+function Bar({ row, index, tallest }: { row: RequestRow; index: number; tallest: number }) {
+  const column = { x: index + 0.1, width: 0.8 };
+  const counts = KINDS.map((kind) => `${tokens(row[kind])} ${kind}`).join(", ");
+  let y = HEIGHT;
+  return (
+    <g className={row.purpose}>
+      <title>{`Request ${index + 1} (${row.purpose}): ${counts}; cost ${dollars(row.usd)}`}</title>
+      {isUnknown(row) && <rect {...column} className="unknown" y={0} height={HEIGHT} />}
+      {KINDS.map((kind) => {
+        const height = ((row[kind] ?? 0) / tallest) * HEIGHT;
+        y -= height;
+        return height > 0 && <rect key={kind} {...column} className={kind} y={y} height={height} />;
+      })}
+      {row.miss && <rect {...column} className="miss" y={HEIGHT + 2} height={MISS_STRIP - 2} />}
+    </g>
+  );
+}
+
+export function TokenChart({ rows }: { rows: RequestRow[] }) {
+  const tallest = rows.reduce((most, row) => Math.max(most, prompt(row)), 1);
+  const legend = [...KINDS, "miss", ...(rows.some(isUnknown) ? ["unknown"] : [])];
+  return (
+    <figure className="chart">
+      {!rows.every(isUnknown) && <small className="muted">{tokens(tallest)} tokens</small>}
+      <svg
+        role="img"
+        aria-label="Tokens read, written and uncached in each request"
+        viewBox={`0 0 ${Math.max(rows.length, MIN_SLOTS)} ${HEIGHT + MISS_STRIP}`}
+        preserveAspectRatio="none"
+      >
+        {rows.map((row, index) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: the ledger only grows
+          <Bar key={index} row={row} index={index} tallest={tallest} />
+        ))}
+      </svg>
+      <figcaption>
+        {legend.map((kind) => (
+          <span key={kind} className={kind}>
+            {kind}
+          </span>
+        ))}
+      </figcaption>
+    </figure>
+  );
+}

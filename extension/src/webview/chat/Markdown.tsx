@@ -1,0 +1,58 @@
+// Renders the model's Markdown, which is untrusted: no HTML, no images, only web links.
+import { type ComponentProps, useRef, useState } from "react";
+import ReactMarkdown, { type Components } from "react-markdown";
+import rehypeHighlight from "rehype-highlight";
+import rehypeSanitize from "rehype-sanitize";
+import remarkGfm from "remark-gfm";
+import { act } from "../bridge";
+import { IconButton } from "../ui/Icon";
+
+const COPIED_MS = 1500;
+
+function CodeBlock({ children }: ComponentProps<"pre">) {
+  const block = useRef<HTMLPreElement>(null);
+  const [copied, setCopied] = useState(false);
+  const copy = async () => {
+    // The final newline would run a command as soon as it is pasted into a terminal.
+    await act("copy", (block.current?.textContent ?? "").replace(/\n$/, ""));
+    setCopied(true);
+    setTimeout(() => setCopied(false), COPIED_MS);
+  };
+  return (
+    <div className="code-block">
+      <pre ref={block}>{children}</pre>
+      <IconButton icon={copied ? "check" : "copy"} label="Copy code" onClick={copy} />
+    </div>
+  );
+}
+
+const components: Components = {
+  pre: CodeBlock,
+  img: ({ alt }) => <span className="muted">[image{alt && `: ${alt}`}]</span>,
+  a: ({ href, children }) =>
+    href && /^https?:\/\//i.test(href) ? (
+      <a href={href} title={href}>
+        {children}
+      </a>
+    ) : (
+      <span>{children}</span>
+    ),
+};
+
+// Making the highlighter registers every grammar, so it is made once, not on each render.
+const highlighter = rehypeHighlight();
+const rehypePlugins = [rehypeSanitize, () => highlighter];
+
+export function Markdown({ text }: { text: string }) {
+  return (
+    <div className="markdown">
+      <ReactMarkdown
+        remarkPlugins={[remarkGfm]}
+        rehypePlugins={rehypePlugins}
+        components={components}
+      >
+        {text}
+      </ReactMarkdown>
+    </div>
+  );
+}

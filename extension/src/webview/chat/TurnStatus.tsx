@@ -1,0 +1,44 @@
+// What the turn is doing, or why it stopped.
+import type { Retry, TaskState } from "../../protocol.generated";
+import { duration } from "../../shared/format";
+import { request } from "../bridge";
+import { useNow } from "../hooks";
+import { Banner } from "../ui/Banner";
+import { Button } from "../ui/Button";
+import { Icon } from "../ui/Icon";
+import { ApprovalCard } from "./ApprovalCard";
+
+function RetryCountdown({ retry }: { retry: Retry }) {
+  const wait = retry.at - useNow();
+  return (
+    <Banner level="warning" icon="history">
+      {retry.reason}
+      <div aria-live="off">{wait > 0 ? `Retrying in ${duration(wait)}.` : "Retrying."}</div>
+    </Banner>
+  );
+}
+
+export function TurnStatus({ task }: { task: TaskState }) {
+  const { taskId, status, retry, error } = task;
+  const [approval, ...queued] = task.pending;
+  if (approval) {
+    return (
+      <ApprovalCard key={approval.id} taskId={taskId} approval={approval} queued={queued.length} />
+    );
+  }
+  if (retry) return <RetryCountdown retry={retry} />;
+  if (status === "running") {
+    return (
+      <div className="working row muted" role="status">
+        <Icon name="loading" /> Working
+      </div>
+    );
+  }
+  if (!error) return null;
+  const resume = () => request("thermos/resume", { taskId });
+  return (
+    <Banner level="error" actions={<Button onClick={resume}>Retry</Button>}>
+      {error}
+    </Banner>
+  );
+}

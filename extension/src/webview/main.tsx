@@ -1,0 +1,10 @@
+// The webview's entry point.
+import "@vscode/codicons/dist/codicon.css";
+import "./styles/base.css";
+import "./styles/chat.css";
+import "./styles/code.css";
+import "./styles/views.css";
+import { createRoot } from "react-dom/client";
+import { App } from "./App";
+
+createRoot(document.getElementById("root") as HTMLElement).render(<App />);

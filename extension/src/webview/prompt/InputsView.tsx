@@ -1,0 +1,107 @@
+// Every prompt input, with its toggle, size and problems.
+import { useEffect, useReducer, useState } from "react";
+import type { InputInfo, TaskState, ToggleScope } from "../../protocol.generated";
+import { tokens } from "../../shared/format";
+import { on, request } from "../bridge";
+import { useLoaded } from "../hooks";
+import { Banner } from "../ui/Banner";
+import { Button } from "../ui/Button";
+import { FileLink, Problems } from "../ui/Problems";
+
+const SECTIONS: Record<InputInfo["kind"], { title: string; hint: string }> = {
+  rule: { title: "Rules", hint: "AGENTS.md or .agents/rules/" },
+  skill: { title: "Skills", hint: ".agents/skills/" },
+  workflow: { title: "Workflows", hint: ".agents/workflows/" },
+  subagent: { title: "Subagents", hint: ".agents/subagents/" },
+  mcp: { title: "MCP servers", hint: ".mcp.json" },
+};
+
+interface RowProps {
+  input: InputInfo;
+  onToggle(enabled: boolean): void;
+  onConsent(consentId: string): void;
+}
+
+function InputRow({ input, onToggle, onConsent }: RowProps) {
+  const { name, enabled, file, path, note, consent, consentId } = input;
+  return (
+    <li className="input">
+      <div className="row">
+        <label className="row grow">
+          <input type="checkbox" checked={enabled} onChange={() => onToggle(!enabled)} />
+          <span className="grow">{name}</span>
+        </label>
+        <small className="muted">{tokens(input.tokens)} tokens</small>
+      </div>
+      <div className="about">
+        <FileLink file={file} path={path} />
+        {note && <div className="muted">{note}</div>}
+        {consentId && (
+          <Banner
+            level="warning"
+            icon="shield"
+            actions={<Button onClick={() => onConsent(consentId)}>Allow</Button>}
+          >
+            {consent}
+          </Banner>
+        )}
+      </div>
+    </li>
+  );
+}
+
+function Inputs({ workspace, task }: { workspace: string; task?: TaskState }) {
+  const where = { workspace, taskId: task?.taskId };
+  const [picked, setScope] = useState<ToggleScope>("task");
+  const scope = picked === "task" && !task ? "workspace" : picked;
+  const [changes, reload] = useReducer((count: number) => count + 1, 0);
+  useEffect(() => on("catalogChanged", reload), []);
+  const { value: catalog, error } = useLoaded(
+    () => request("thermos/listInputs", where),
+    JSON.stringify([where, task?.freshness, changes]),
+  );
+  if (error) return <Banner level="error">{error}</Banner>;
+  if (!catalog) return null;
+
+  const row = (input: InputInfo) => (
+    <InputRow
+      key={input.id}
+      input={input}
+      onToggle={(enabled) =>
+        request("thermos/toggleInput", { ...where, inputId: input.id, enabled, scope }).then(reload)
+      }
+      onConsent={(consentId) => request("thermos/consent", { ...where, consentId }).then(reload)}
+    />
+  );
+  return (
+    <div className="page">
+      <label className="row">
+        Toggles apply to
+        <select value={scope} onChange={(event) => setScope(event.target.value as ToggleScope)}>
+          {task && <option value="task">this task</option>}
+          <option value="workspace">this workspace</option>
+          <option value="global">all workspaces</option>
+        </select>
+      </label>
+      <Problems problems={catalog.problems} />
+      {Object.entries(SECTIONS).map(([kind, { title, hint }]) => {
+        const inputs = catalog.inputs.filter((input) => input.kind === kind);
+        return (
+          <section key={kind}>
+            <h3>{title}</h3>
+            {inputs.length > 0 ? (
+              <ul className="list">{inputs.map(row)}</ul>
+            ) : (
+              <p className="muted">None. Add one in {hint}</p>
+            )}
+          </section>
+        );
+      })}
+    </div>
+  );
+}
+
+export function InputsView({ workspace, task }: { workspace?: string; task?: TaskState }) {
+  if (workspace) return <Inputs workspace={workspace} task={task} />;
+  return <p className="empty">Open a folder to see its rules, skills and MCP servers.</p>;
+}

@@ -1,0 +1,20 @@
+// A codicon, alone or as a button.
+export function Icon({ name }: { name: string }) {
+  const spin = name === "loading" ? " codicon-modifier-spin" : "";
+  return <span className={`codicon codicon-${name}${spin}`} aria-hidden="true" />;
+}
+
+interface IconButtonProps {
+  icon: string;
+  label: string;
+  disabled?: boolean;
+  onClick(): void;
+}
+
+export function IconButton({ icon, label, ...rest }: IconButtonProps) {
+  return (
+    <button type="button" className="icon-button" title={label} aria-label={label} {...rest}>
+      <Icon name={icon} />
+    </button>
+  );
+}
