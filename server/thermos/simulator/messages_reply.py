@@ -58,7 +58,7 @@ def whole(answer: Answer) -> Json:
 
 def events(answer: Answer) -> Iterator[Json | str]:
     message = whole(answer)
-    start = message | {"content": [], "stop_reason": None}
+    start: Json = message | {"content": [], "stop_reason": None}
     end: Json = {"delta": {"stop_reason": message["stop_reason"], "stop_sequence": None}}
     if usage := message.get("usage"):
         start["usage"] = usage | {"output_tokens": 1, "server_tool_use": None}

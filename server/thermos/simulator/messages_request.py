@@ -116,10 +116,7 @@ def _add_messages(request: Request) -> None:
 
 def _add_clearing(request: Request, parts: Sequence[Json], *, cleared: bool) -> None:
     text = "\n".join(part["text"] for part in parts)
-    tokens = 0 if cleared else count_tokens(text)
-    request.prefix.add("system", "", identity=text, tokens=tokens).markable = False
-    if not cleared:
-        request.prefix.blocks[-1].text = text
+    request.prefix.add("system", text, tokens=0 if cleared else None).markable = False
 
 
 def _add_text(request: Request, kind: Kind, part: Json) -> Block:

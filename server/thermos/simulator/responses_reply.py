@@ -43,8 +43,8 @@ def events(answer: Answer) -> Iterator[Json | str]:
 
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
-    unfinished = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
-    yield "created", {"response": response | unfinished}
+    empty: Json = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    yield "created", {"response": response | empty}
     for index, item in enumerate(response["output"]):
         yield "output_item.added", {"output_index": index, "item": _opening(item)}
         for kind, fields in _item_events(item):

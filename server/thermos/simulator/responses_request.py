@@ -56,7 +56,7 @@ def read(request: Request) -> None:
 def _declare(request: Request, tool: Json, where: str) -> None:
     if tool["type"] == "function":
         check_tool(tool["name"], tool.get("parameters") or {}, 64, where)
-    request.tool_names.append(tool.get("name", tool["type"]))
+    request.tool_names.append(tool.get("name") or tool["type"])
 
 
 def _check_order(items: list[Json]) -> None:
