@@ -67,7 +67,7 @@ def build(environment: Path, wheel: Path, requirements: Path, offline: Path | No
         install += ["--no-index", "--find-links", offline]
     run("Creating a private Python environment", *create, environment)
     run("Installing dependencies", *install, "--require-hashes", "-r", requirements)
-    run("Installing the sidecar", *install, "--no-deps", "--no-index", wheel)
+    run("Installing the sidecar", *install, "--no-deps", "--no-cache-dir", wheel)
 
 
 def remove_unused(storage: Path) -> None:

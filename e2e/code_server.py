@@ -1,0 +1,84 @@
+"""A private code-server with the packaged extension installed."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+PREFIX = ROOT / ".tools" / "conda"
+ENTRY = PREFIX / "share/code-server/out/node/entry.js"
+VSIX = ROOT / "dist" / "thermos.vsix"
+QUIET = {
+    "workbench.startupEditor": "none",
+    "workbench.tips.enabled": False,
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.colorTheme": "Default Dark Modern",
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "git.enabled": False,
+}
+
+
+def _kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+class CodeServer:
+    def __init__(self, folder):
+        self.home = folder / "thermos-home"
+        self.home.mkdir()
+        self.data = folder / "data"
+        self.storage = self.data / "User/globalStorage/thermos.thermos"
+        hidden = ("ANTHROPIC_", "OPENAI_", "VSCODE_")
+        env = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+        env |= {"EXTENSIONS_GALLERY": "{}", "THERMOS_HOME": str(self.home)}
+        # The bundled Node: the launcher script would take any that is on PATH.
+        command = [PREFIX / "bin/node", ENTRY, "--config", folder / "config.yaml"]
+        command += ["--user-data-dir", self.data, "--extensions-dir", folder / "extensions"]
+        subprocess.run([*command, "--install-extension", VSIX], env=env, check=True)
+        command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
+        command += ["--disable-update-check", "--disable-proxy", "--disable-workspace-trust"]
+        self._log = folder / "server.log"
+        with self._log.open("wb") as log:
+            self._process = psutil.Popen(command, env=env, stdout=log, stderr=log)
+
+    def url(self):
+        while not (found := re.search(r"listening on (http://\S+)", self._log.read_text())):
+            assert self._process.poll() is None, self._log.read_text()
+            time.sleep(0.1)
+        return found[1]
+
+    def configure(self, user=None, machine=None):
+        for scope, settings in (("User", QUIET | (user or {})), ("Machine", machine or {})):
+            (self.data / scope).mkdir(parents=True, exist_ok=True)
+            (self.data / scope / "settings.json").write_text(json.dumps(settings))
+
+    def _descendants(self, argument):
+        for process in self._process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if argument in process.cmdline():
+                    yield process
+
+    def sidecars(self):
+        return list(self._descendants("serve"))
+
+    def extension_log(self):
+        return "".join(log.read_text() for log in sorted(self.data.glob("logs/**/Thermos*.log")))
+
+    def end_windows(self):
+        """Extension hosts outlive their browser, waiting for it to reconnect."""
+        for host in list(self._descendants("--type=extensionHost")):
+            with suppress(psutil.NoSuchProcess):
+                _kill([host, *host.children(recursive=True)])
+
+    def close(self):
+        _kill([self._process, *self._process.children(recursive=True)])
+        self._process.wait()

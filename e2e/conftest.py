@@ -1,0 +1,99 @@
+"""One editor and one browser for the whole run; a new window and repository for each test."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from e2e.code_server import ENTRY, VSIX, CodeServer
+from e2e.window import Window
+from thermos.simulator import Simulator
+
+PATIENCE_MS = 60_000
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+FILES = {
+    "AGENTS.md": "# Shop\n\nKeep prices in whole cents.\n",
+    "cart.py": (
+        '"""The shopping cart."""\n\n\n'
+        "def total(prices, discount=0):\n"
+        '    """The sum in cents, less a discount in percent."""\n'
+        "    subtotal = sum(prices)\n"
+        "    return subtotal - discount\n"
+    ),
+}
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} Run `python3 dev.py test`.")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        found = shutil.which("chromium") or shutil.which("google-chrome")
+        if not (found or Path(playwright.chromium.executable_path).exists()):
+            missing("Chromium is not installed.")
+        expect.set_options(timeout=PATIENCE_MS)
+        yield playwright.chromium.launch(executable_path=found, args=BROWSER_FLAGS)
+
+
+@pytest.fixture(scope="session")
+def code_server(tmp_path_factory):
+    for needed in (ENTRY, VSIX):
+        if not needed.exists():
+            missing(f"{needed} does not exist.")
+    server = CodeServer(tmp_path_factory.mktemp("editor"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def provider():
+    with Simulator() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def repository(tmp_path):
+    folder = tmp_path / "shop"
+    folder.mkdir()
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for command in ("init -q", "add .", "commit -q --no-gpg-sign -m Start"):
+        subprocess.run([*git, *command.split()], cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def open_window(browser, code_server, repository):
+    """Opens the panel, with a Profile for the `provider` given or else as on a first run."""
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    context.set_default_timeout(PATIENCE_MS)
+
+    def open_it(provider=None, **settings):
+        catalog = code_server.home / "profiles.json"
+        catalog.unlink(missing_ok=True)
+        if provider:
+            api = "anthropic-messages"
+            profile = {"api": api, "model": "claude-sonnet-5-5", "baseUrl": provider.base_url(api)}
+            catalog.write_text(json.dumps({"profiles": {"simulator": profile}}))
+        code_server.configure(**settings)
+        window = Window(context.new_page())
+        window.page.goto(f"{code_server.url()}?folder={repository}")
+        window.open_panel()
+        window.wait_until_started()
+        return window
+
+    yield open_it
+    print(code_server.extension_log())
+    context.close()
+    code_server.end_windows()

@@ -1,0 +1,64 @@
+"""The extension's first-start script, on a tiny bundle and with no network."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+SCRIPT = Path(__file__).resolve().parent.parent / "extension/sidecar/bootstrap.py"
+
+
+def write_wheel(folder, name, source=""):
+    folder.mkdir(exist_ok=True)
+    path = folder / f"{name}-1-py3-none-any.whl"
+    info = f"{name}-1.dist-info"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{name}.py", source)
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return path
+
+
+@pytest.fixture
+def start(tmp_path):
+    digest = hashlib.sha256(write_wheel(tmp_path / "wheels", "needed").read_bytes()).hexdigest()
+    write_wheel(tmp_path / "bundle", "sidecar", "import needed; print('first')")
+    (tmp_path / "bundle/requirements.txt").write_text(f"needed==1 --hash=sha256:{digest}\n")
+    command = [sys.executable, "-I", SCRIPT, tmp_path / "bundle", tmp_path / "storage"]
+    command += ["--wheels", tmp_path / "wheels"]
+    return lambda: subprocess.Popen(command, stdout=subprocess.PIPE)
+
+
+def messages(process):
+    return [json.loads(line) for line in process.communicate()[0].splitlines()]
+
+
+def run_sidecar(said):
+    return subprocess.check_output([said[-1]["python"], "-Im", "sidecar"], text=True).strip()
+
+
+def test_two_windows_share_one_set_up_made_with_pip(start, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    first, second = map(messages, [start(), start()])
+    assert first[-1] == second[-1]
+    assert [*first, *second].count({"progress": "Installing dependencies"}) == 1
+    assert run_sidecar(first) == "first"
+
+
+def test_a_set_up_that_stopped_halfway_recovers_and_an_upgrade_is_installed(start, tmp_path):
+    (needed,) = (tmp_path / "wheels").iterdir()
+    genuine = needed.read_bytes()
+    write_wheel(tmp_path / "wheels", "needed", "# Not the file that was pinned.")
+    assert "Installing dependencies failed" in messages(start())[-1]["error"]
+    needed.write_bytes(genuine)
+    before = messages(start())
+    assert messages(start()) == before[-1:]
+
+    write_wheel(tmp_path / "bundle", "sidecar", "print('second')")
+    assert run_sidecar(messages(start())) == "second"
+    assert run_sidecar(before) == "first"

@@ -1,0 +1,96 @@
+import { render, screen, waitFor } from "@testing-library/react";
+import user from "@testing-library/user-event";
+import { expect, test, vi } from "vitest";
+import { InputsView } from "../src/webview/prompt/InputsView";
+import { RefreshDialog } from "../src/webview/prompt/RefreshDialog";
+import { RefreshPromptButton } from "../src/webview/prompt/RefreshPromptButton";
+import { host, task } from "./host";
+
+const changes = (count: number) =>
+  Array.from({ length: count }, (_, n) => ({ kind: "rule", summary: `r${n}`, appendable: true }));
+
+function button(status: "fresh" | "stale" | "unknown", count: number) {
+  const onClick = vi.fn();
+  render(<RefreshPromptButton freshness={{ status, changes: changes(count) }} onClick={onClick} />);
+  return onClick;
+}
+
+function dialog(changed = {}) {
+  const onClose = vi.fn();
+  host.answers["thermos/quoteRefresh"] = {
+    changes: changes(1),
+    preselected: "append",
+    canAppend: true,
+    appendNote: "No miss.",
+    rebuildNote: "One miss.",
+    appendUsd: 0.002,
+    ...changed,
+  };
+  render(<RefreshDialog task={task()} onClose={onClose} />);
+  return onClose;
+}
+
+const radio = (name: RegExp) => screen.findByRole<HTMLInputElement>("radio", { name });
+
+test("a fresh prompt has no button", () => {
+  button("fresh", 0);
+  expect(screen.queryByRole("button")).toBeNull();
+});
+
+test.each([
+  [4, "r0r1r2r3"],
+  [5, "r0r1r2r3and 1 more"],
+])("%i changes are summarised beside a warning", async (count, summaries) => {
+  const onClick = button("stale", count);
+  expect(screen.getByRole("button").textContent).toBe(`Refresh Prompt Cache${summaries}`);
+  expect(document.querySelector(".codicon-warning")).not.toBeNull();
+  await user.keyboard("{Tab}{Enter}");
+  expect(onClick).toHaveBeenCalledOnce();
+});
+
+test("unknown freshness is not called stale", () => {
+  button("unknown", 0);
+  expect(screen.getByRole("button").textContent).toContain("unknown");
+  expect(document.querySelector(".codicon-warning")).toBeNull();
+});
+
+test("each choice is priced, and cancelling changes nothing", async () => {
+  const onClose = dialog();
+  expect((await radio(/Append.*\$0\.0020/)).checked).toBe(true);
+  expect((await radio(/Rebuild.*price unknown/)).checked).toBe(false);
+  await user.click(screen.getByText("Cancel"));
+  expect(onClose).toHaveBeenCalledOnce();
+  expect(host.paramsOf("thermos/refreshPrompt")).toEqual([]);
+});
+
+test("the user may overrule the preselection", async () => {
+  const onClose = dialog();
+  await user.click(await radio(/Rebuild/));
+  await user.click(screen.getByText("Refresh"));
+  await waitFor(() => expect(onClose).toHaveBeenCalledOnce());
+  expect(host.paramsOf("thermos/refreshPrompt")).toEqual([{ taskId: "t", method: "rebuild" }]);
+});
+
+test("what cannot be appended cannot be chosen", async () => {
+  dialog({ canAppend: false, preselected: "rebuild" });
+  expect((await radio(/Append/)).disabled).toBe(true);
+  expect((await radio(/Rebuild/)).checked).toBe(true);
+});
+
+test("inputs are toggled in the chosen scope, consented to, and listed again on a change", async () => {
+  const input = { id: "m", kind: "mcp", name: "db", file: ".mcp.json", enabled: true, tokens: 9 };
+  const inputs = [{ ...input, consent: "Runs db-server.", consentId: "c" }];
+  host.answers["thermos/listInputs"] = { inputs, problems: [] };
+  render(<InputsView workspace="w" task={task()} />);
+  await user.selectOptions(await screen.findByRole("combobox"), "global");
+  await user.click(screen.getByRole("checkbox", { name: "db" }));
+  await user.click(screen.getByText("Allow"));
+  const where = { workspace: "w", taskId: "t" };
+  expect(host.paramsOf("thermos/toggleInput")).toEqual([
+    { ...where, inputId: "m", enabled: false, scope: "global" },
+  ]);
+  expect(host.paramsOf("thermos/consent")).toEqual([{ ...where, consentId: "c" }]);
+  host.answers["thermos/listInputs"] = { inputs: [{ ...input, name: "renamed" }], problems: [] };
+  host.emit("catalogChanged", null);
+  expect(await screen.findByText("renamed")).toBeDefined();
+});
