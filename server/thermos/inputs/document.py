@@ -1,6 +1,7 @@
 """Splits an input file into fields and a body, accepting the loose YAML that other agents do."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 import yaml
@@ -12,6 +13,7 @@ from thermos.files import decode_text
 _FRONTMATTER = re.compile(r"\A---+\n(.*?)^(?:---+|\.\.\.)$", re.DOTALL | re.MULTILINE)
 _OPENING = re.compile(r"---+\n+[\w-]+ *:")
 _KEY = re.compile(r"""["']?([A-Za-z][\w -]*?)["']?[ \t]*:(.*)""")
+_CONTINUATION = re.compile(r"""$|[-\s\[\]{}"']""")
 # A comma inside braces or brackets belongs to its item: `*.{ts,tsx}`, `Bash(a, b)`.
 _LIST_ITEM = re.compile(r"(?:\{(?:[^{}]|\{[^{}]*\})*\}|\([^()]*\)|[^,\n])+")
 
@@ -49,8 +51,8 @@ def list_items(field: Field) -> tuple[str, ...]:
 
 
 def normalise(text: str) -> str:
-    """The same text whatever its line endings, BOM and trailing blank space."""
-    lines = re.split(r"\r\n?|\n", text.lstrip("\ufeff"))
+    """The same text whatever its line endings, BOM, accent encoding and trailing blank space."""
+    lines = re.split(r"\r\n?|\n", unicodedata.normalize("NFC", text.lstrip("\ufeff")))
     return "\n".join(line.rstrip() for line in lines).strip("\n")
 
 
@@ -84,20 +86,24 @@ def _read_fields(
     indent = content[0][: -len(content[0].lstrip())] if content else ""
     for number, indented in enumerate(lines, first_line):
         line = indented.removeprefix(indent)
-        if line.startswith(("#", "---", "%", "...")):
+        if line.startswith(("#", "---", "%", "...", "```")):
             continue
         if match := _KEY.fullmatch(line):
             entries.append((number, re.sub(r"[-_ ]", "", match[1]).lower(), [match[2].strip()]))
-        elif entries:
+        elif entries and (entries[-1][1] == "description" or _CONTINUATION.match(line)):
             entries[-1][2].append(line)
         elif line and not line.lstrip().startswith("#"):
             faults.append((number, "This line should have the form `name: value`."))
-    fields = {key: Field(_read_value(lines), number) for number, key, lines in entries}
+    fields = {key: Field(_read_value(key, lines), number) for number, key, lines in entries}
     return fields, tuple(faults[:1])
 
 
-def _read_value(lines: list[str]) -> str | tuple[str, ...]:
-    raw = "\n".join(re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in lines)
+def _read_value(key: str, lines: list[str]) -> str | tuple[str, ...]:
+    # YAML allows neither tabs nor the no-break spaces of pasted text as indentation.
+    indented = (re.sub(r"^\s+", lambda m: " " * len(m[0].expandtabs(2)), line) for line in lines)
+    raw = "\n".join(indented)
+    if key == "description" and raw[:1].isalnum():
+        return raw.strip()  # As YAML, `Fixes #12` would lose its end to a comment.
     try:
         # BaseLoader builds only strings, lists and maps, so `name: no` stays a name.
         value = yaml.load(f"key: {raw}\n", yaml.BaseLoader)["key"]

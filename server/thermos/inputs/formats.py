@@ -19,7 +19,7 @@ Report = Callable[[int | None, str], None]
 
 def command_name(name: str) -> str:
     """A name that can be typed after a slash."""
-    return "-".join(name.split())[:MAX_NAME_CHARS]
+    return "-".join(normalise(name).split())[:MAX_NAME_CHARS]
 
 
 def describe(description: str, body: str) -> str:

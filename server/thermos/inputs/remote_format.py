@@ -51,10 +51,10 @@ def parse_remote(text: str) -> RemoteConfig:
     return RemoteConfig(settings, tuple(inputs.values()), tuple(problems))
 
 
-def _input(kind: InputKind, entry: object) -> PromptInput:
+def _input(kind: InputKind, entry: Any) -> PromptInput:
     match entry:
-        case {"name": str(name), "text": str(text)} if name.strip() and text.strip():
-            description = str(entry.get("description") or "")
+        case {"name": str(name), "text": str(text), **rest} if name.strip() and text.strip():
+            description = str(rest.get("description") or "")
         case _:
             raise ThermosError("it needs a `name` and a `text`")
     if len(text) > MAX_FILE_BYTES:

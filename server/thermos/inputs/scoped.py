@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from thermos.inputs.discovery import distinct
+from thermos.inputs.document import normalise
 from thermos.inputs.globs import compile_globs
 from thermos.inputs.links import real_path
 from thermos.inputs.loader import Loader
@@ -38,11 +39,13 @@ def nested_rule(workspace: Path, input_id: str, consented: Collection[str]) -> P
 
 def applies_to(rule: PromptInput, relative_path: str) -> bool:
     """Whether the rule's globs match. A rule without globs matches nothing."""
-    path = relative_path.replace("\\", "/").lower()
+    path = normalise(relative_path).replace("\\", "/").lower()
     return bool(rule.globs) and compile_globs(rule.globs).match_file(path)
 
 
 def _relative(workspace: Path, path: Path | str) -> Path | None:
+    if "\0" in str(path):
+        return None
     absolute = Path(os.path.normpath(workspace / path))
     for root in (workspace, real_path(workspace)):
         if absolute.is_relative_to(root):
