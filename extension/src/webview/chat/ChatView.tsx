@@ -53,7 +53,7 @@ export function ChatView({ state, catalog, draft }: Props) {
   return (
     <>
       {task ? (
-        <Transcript key={task.taskId} taskId={task.taskId} connected={connected} />
+        <Transcript key={task.taskId} task={task} connected={connected} />
       ) : (
         <Welcome workspace={workspace} />
       )}

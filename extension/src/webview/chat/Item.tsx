@@ -9,7 +9,7 @@ import { Markdown } from "./Markdown";
 
 const TOOL_ICONS = {
   running: "loading",
-  waiting: "watch",
+  waiting: "shield",
   done: "check",
   failed: "error",
   denied: "circle-slash",

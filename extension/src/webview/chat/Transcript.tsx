@@ -1,6 +1,7 @@
 // The chat's items, windowed, following the newest unless the user has scrolled up.
 import { type UIEvent, useEffect, useMemo, useRef, useSyncExternalStore } from "react";
 import { Virtuoso, type VirtuosoHandle } from "react-virtuoso";
+import type { ChatItem, TaskState } from "../../protocol.generated";
 import { on, request } from "../bridge";
 import { ChatStore } from "./chatStore";
 import { Item } from "./Item";
@@ -9,7 +10,15 @@ import { Item } from "./Item";
 const FIRST_INDEX = 1_000_000;
 const NEAR_END_PX = 24;
 
-export function Transcript({ taskId, connected }: { taskId: string; connected: boolean }) {
+/** The last turn's error is shown beside its Retry button, so not in the chat as well. */
+function withoutLatestError(items: ChatItem[], error: string | undefined): ChatItem[] {
+  const index = items.findLastIndex((item) => item.kind !== "turn");
+  const last = items[index];
+  return last?.kind === "notice" && last.text === error ? items.toSpliced(index, 1) : items;
+}
+
+export function Transcript({ task, connected }: { task: TaskState; connected: boolean }) {
+  const { taskId, error } = task;
   const store = useMemo(
     () => new ChatStore((before) => request("thermos/getChat", { taskId, before })),
     [taskId],
@@ -47,7 +56,7 @@ export function Transcript({ taskId, connected }: { taskId: string; connected: b
       role="log"
       aria-label="Chat"
       aria-live="off"
-      data={items}
+      data={withoutLatestError(items, error)}
       firstItemIndex={FIRST_INDEX - prepended}
       initialTopMostItemIndex={{ index: "LAST", align: "end" }}
       increaseViewportBy={600}
