@@ -6,7 +6,8 @@ The starting point is from TraceLab (University of Washington, uw-syfi/TraceLab,
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
-from math import log
+from math import exp, lgamma, log
+from statistics import fmean
 from typing import Literal, Self
 
 from attrs import frozen
@@ -16,6 +17,8 @@ Waiting = Literal["turn", "tool"]
 STEPS_PER_TURN = 7.8
 TOKENS_PER_TURN = 13_650
 TURNS_THAT_END_A_TASK = 0.11
+TURNS_LEFT_ON_DISPLAY = 0.035
+"""Our guess: a third of finished tasks stay open for good. Closing the others ends their pings."""
 
 # Seconds, and the share of waits that are over by then. The points before the median and after
 # the 99th percentile are ours; the latter give about the published means.
@@ -32,10 +35,10 @@ _QUANTILES: dict[Waiting, tuple[tuple[float, float], ...]] = {
     "tool": ((0.01, 0), (0.3, 0.5), (14, 0.9), (216, 0.99), (1800, 0.999), (9000, 1)),
 }
 
-PRIOR_WEIGHT = 4.0
-"""The starting point counts as this many waits."""
-TAIL_WEIGHT = 1.0
-"""And never as fewer than this many, so that one freak wait does not decide all long ones."""
+PRIOR_WEIGHTS = (3, 15, 100)
+"""How many waits the starting point may count as. The better it fits this user, the more."""
+TAIL_SHARE = 0.25
+"""It keeps this share of its weight for rare waits, so that one freak does not decide them all."""
 HALF_LIFE = 60
 """A wait counts half as much once this many of its kind have followed it."""
 REMEMBERED = 500
@@ -43,6 +46,8 @@ REMEMBERED = 500
 
 _EDGES = (0.0, *(10 * 1.1**step for step in range(116)))
 """Waits are sorted into bins a tenth apart, up to about a week."""
+_RARE = 1e-6
+"""Stands in for a chance of zero, which no observation could correct."""
 
 
 @frozen
@@ -66,8 +71,9 @@ class PauseModel:
         """From waits in the order that they happened."""
         turns, tools = _weighted(observations, "turn"), _weighted(observations, "tool")
         returns = sum(weight for pause, weight in turns if pause.returned)
-        continues = (PRIOR_WEIGHT * (1 - TURNS_THAT_END_A_TASK) + returns) / (
-            PRIOR_WEIGHT + sum(weight for _, weight in turns)
+        assumed = min(PRIOR_WEIGHTS)
+        continues = (assumed * (1 - TURNS_THAT_END_A_TASK) + returns) / (
+            assumed + sum(weight for _, weight in turns)
         )
         return cls(_survival(_PRIOR["turn"], turns), _survival(_PRIOR["tool"], tools), continues)
 
@@ -89,7 +95,7 @@ def _weighted(observations: Sequence[Pause], kind: Waiting) -> list[tuple[Pause,
 
 
 def _survival(prior: Sequence[float], waits: list[tuple[Pause, float]]) -> tuple[float, ...]:
-    """Kaplan-Meier, with the prior as pseudo-observations in every bin."""
+    """Averages the estimate under each prior weight, by how well that weight explains the waits."""
     ended = [0.0] * (len(_EDGES) + 1)
     last_seen = ended.copy()
     for pause, weight in waits:
@@ -99,14 +105,28 @@ def _survival(prior: Sequence[float], waits: list[tuple[Pause, float]]) -> tuple
         # A wait of unknown length says nothing about the bin in which it was last seen.
         last_seen[upper if pause.returned else upper - 1] += weight
     at_risk = list(accumulate(reversed(last_seen)))[::-1]
-    curve = [1.0]
+    curves, fits = zip(*(_estimate(prior, w, ended, at_risk) for w in PRIOR_WEIGHTS), strict=True)
+    odds = [exp(fit - max(fits)) for fit in fits]
+    return tuple(fmean(points, odds) for points in zip(*curves, strict=True))
+
+
+def _estimate(
+    prior: Sequence[float], weight: float, ended: Sequence[float], at_risk: Sequence[float]
+) -> tuple[list[float], float]:
+    """Kaplan-Meier with a beta prior on each bin's hazard, and its log marginal likelihood."""
+    curve, fit = [1.0], 0.0
     for upper in range(1, len(_EDGES)):
-        reached = prior[upper - 1]
-        prior_hazard = 1 - prior[upper] / reached if reached else 1.0
-        strength = max(PRIOR_WEIGHT * reached, TAIL_WEIGHT)
-        hazard = (strength * prior_hazard + ended[upper]) / (strength + at_risk[upper])
-        curve.append(curve[-1] * (1 - hazard))
-    return tuple(curve)
+        strength = weight * max(prior[upper - 1], TAIL_SHARE)
+        hazard = max(1 - prior[upper] / prior[upper - 1], _RARE)
+        end, stay = strength * hazard, strength * (1 - hazard)
+        ends, stays = end + ended[upper], stay + at_risk[upper] - ended[upper]
+        fit += _log_beta(ends, stays) - _log_beta(end, stay)
+        curve.append(curve[-1] * stays / (ends + stays))
+    return curve, fit
+
+
+def _log_beta(a: float, b: float) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
 
 
 def _share_over(kind: Waiting, seconds: float) -> float:
@@ -119,6 +139,6 @@ def _share_over(kind: Waiting, seconds: float) -> float:
 
 
 _PRIOR: dict[Waiting, list[float]] = {
-    "turn": [1 - (1 - TURNS_THAT_END_A_TASK) * _share_over("turn", edge) for edge in _EDGES],
-    "tool": [1 - _share_over("tool", edge) for edge in _EDGES],
+    "turn": [1 - (1 - TURNS_LEFT_ON_DISPLAY) * _share_over("turn", edge) for edge in _EDGES],
+    "tool": [1 - (1 - _RARE) * _share_over("tool", edge) for edge in _EDGES],
 }

@@ -20,7 +20,8 @@ Policy = Literal["auto", "short", "long"]
 PING_SHARE_OF_MISS = 0.5
 MOST_PINGS = 48
 """In one wait, however cheap reads are."""
-MARGIN_SHARE = 0.1
+MARGIN_SHARE = 1 / 15
+"""Of the lifetime: a five-minute cache is pinged with 20 seconds to spare."""
 LONGEST_MARGIN_SECONDS = 120
 LAST_CALL_SECONDS = 5
 """A ping with less time than this to arrive in could pay for a rewrite."""
@@ -125,7 +126,8 @@ def next_ping(
     if now > expires - LAST_CALL_SECONDS:
         return PingPlan(until=expires, reason="The cache has expired.")
     rates = prices.at(warmth.tokens)
-    allowed = _ping_limit(rates) - pings_so_far
+    at_stake = _share_at_stake(situation, warmth)
+    allowed = _ping_limit(rates, at_stake) - pings_so_far
     if allowed <= 0:
         return PingPlan(until=expires, reason="More pings would cost over half of a cache miss.")
     at = max(now, expires - _margin(warmth.seconds))
@@ -133,7 +135,7 @@ def next_ping(
         situation.pauses,
         waiting,
         rates.read,
-        write_rate(rates, warmth.lifetime) - rates.read,
+        at_stake * (write_rate(rates, warmth.lifetime) - rates.read),
         warmth.seconds,
         expires=expires - waited_since,
         first_ping=at - waited_since,
@@ -167,9 +169,17 @@ def _margin(seconds: int) -> float:
     return min(MARGIN_SHARE * seconds, LONGEST_MARGIN_SECONDS)
 
 
-def _ping_limit(rates: Prices) -> int:
+def _share_at_stake(situation: Situation, warmth: Warmth) -> float:
+    """A head that outlives the body is no part of the miss."""
+    body, head = choose_lifetime("auto", situation), choose_head_lifetime("auto", situation)
+    if (warmth.lifetime, body, head) == ("short", "short", "long"):
+        return max(1 - situation.head_tokens / warmth.tokens, 0)
+    return 1.0
+
+
+def _ping_limit(rates: Prices, at_stake: float = 1.0) -> int:
     """Against the cheapest rewrite. Strictly under the share, as a ping has a few tokens more."""
-    allowance = PING_SHARE_OF_MISS * (rates.write - rates.read)
+    allowance = PING_SHARE_OF_MISS * at_stake * (rates.write - rates.read)
     return sum(count * rates.read * 1.001 < allowance for count in range(1, MOST_PINGS + 1))
 
 
