@@ -3,7 +3,7 @@
 from typing import Literal
 from urllib.parse import urlsplit
 
-from attrs import frozen
+from attrs import field, frozen
 
 from thermos.models.traits import CacheTraits, Quirks
 from thermos_protocol.catalog import Api
@@ -21,12 +21,14 @@ class Dialect:
     key_variable: str | None = None
     price_source: str | None = None
     """The provider's id in genai-prices."""
+    rate_limits_give_wait: bool = False
+    """If so, a 429 without `retry-after` is a spending cap."""
     context_window: int = 128_000
     max_output_tokens: int = 8192
     images: bool = True
     cache: CacheTraits | None = None
     """None leaves it to the API format."""
-    quirks: Quirks = Quirks()
+    quirks: Quirks = field(factory=Quirks)
 
 
 DIALECTS: dict[DialectName, Dialect] = {
@@ -34,6 +36,7 @@ DIALECTS: dict[DialectName, Dialect] = {
         host="api.anthropic.com",
         key_variable="ANTHROPIC_API_KEY",
         price_source="anthropic",
+        rate_limits_give_wait=True,
         context_window=200_000,
     ),
     "openai": Dialect(

@@ -93,8 +93,7 @@ class AnthropicReader:
             for index in self._blocks
             if (block := self._finished(index, cut=index == last and self._stop in ABRUPT))
         ]
-        if self._stop not in ("pause", "end") or not any(b["type"] == "tool_use" for b in blocks):
-            blocks = self._without_loose_ends(blocks)
+        blocks = self._without_loose_ends(blocks)
         wire = [{"role": "assistant", "content": blocks}] if blocks else []
         return self._draft.reply(wire, self._stop)
 
@@ -118,7 +117,8 @@ class AnthropicReader:
 
     def _without_loose_ends(self, blocks: list[Json]) -> list[Json]:
         """Leaves out server calls that will never be answered, and thinking that led nowhere."""
-        if self._stop != "pause":
+        goes_on = self._stop == "end" and any(block["type"] == "tool_use" for block in blocks)
+        if self._stop != "pause" and not goes_on:
             answered = {block.get("tool_use_id") for block in blocks}
             blocks = [b for b in blocks if b["type"] != "server_tool_use" or b["id"] in answered]
         while blocks and blocks[-1]["type"] in THINKING_BLOCKS:

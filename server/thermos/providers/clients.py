@@ -1,7 +1,7 @@
 """The official SDKs' clients, cut off from the environment. Everything here is slow to call."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from attrs import frozen
 
@@ -33,7 +33,6 @@ class Client:
         """The response with its body unread, or read if its status is an error."""
         import httpx2
 
-        response: httpx2.Response
         try:
             response = await self.client.post(
                 path,
@@ -44,7 +43,7 @@ class Client:
             )
         except self.sdk.APIStatusError as error:
             response = error.response
-        return response
+        return cast("httpx2.Response", response)
 
 
 def connect(api: Api, url: str, api_key: str | None, stall_seconds: float) -> Client:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from attrs import field, frozen
 
 from thermos.messages import Json
+from thermos.models.dialects import dialect_at
 from thermos.providers.base import FailureKind, ProviderError
 
 _DETAIL_LIMIT = 400
@@ -146,6 +147,8 @@ class Failures:
             status = error["code"]
         wording = json.dumps(error, ensure_ascii=False).lower()
         kind = _kind(status, wording, retry_after)
+        if status == 429 and retry_after is None and dialect_at(self.url).rate_limits_give_wait:
+            kind = "billing"
         rejected = self._rejected_field(wording) if kind == "refused" else None
         if rejected:
             kind = "cache_field"
@@ -168,6 +171,12 @@ class Failures:
                 "unreachable",
                 f"The TLS certificate of {self._host} is not trusted ({detail}). Add its "
                 "authority to the system's trust store, or name a bundle in SSL_CERT_FILE.",
+            )
+        if "ConnectError" in names and any(type(cause) is ssl.SSLError for cause in causes):
+            return ProviderError(
+                "unreachable",
+                f"The TLS handshake with {self._host} failed ({detail}). "
+                "If it speaks plain HTTP, start this Profile's baseUrl with http://.",
             )
         if "ReadTimeout" in names:
             return ProviderError("cut", f"{self._host} stopped responding.")

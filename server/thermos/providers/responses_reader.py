@@ -42,7 +42,7 @@ class ResponsesReader:
         if not self._draft.text:
             self._draft.add_text("\n\n".join(filter(None, map(_text, parts))))
         reason = (response.get("incomplete_details") or {}).get("reason")
-        if reason == "content_filter" or any(part.get("refusal") for part in parts):
+        if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
             self._stop = "refusal"
         else:
             self._stop = "length" if reason or response.get("status") == "incomplete" else "end"

@@ -1,6 +1,9 @@
 """Tool use in plain text, over any format, for a model or server without native tools."""
 
+import json
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain, groupby
 
 from attrs import evolve, frozen
 
@@ -73,10 +76,41 @@ class TextTools:
     def request(
         self, head: Head, history: Sequence[Recorded], options: RequestOptions
     ) -> WireRequest:
-        return self.inner.request(head, history, options)
+        """One step's results go as one message, since OpenAI looks back only 20 messages."""
+        joined: list[Recorded] = []
+        ends = [0]
+        for are_results, group in groupby(history, lambda r: isinstance(r.message, ToolResult)):
+            run = list(group)
+            if are_results and len(run) > 1:
+                joined.append(_one_message(tuple(each.serialised for each in run)))
+                ends += [len(joined)] * len(run)
+            else:
+                ends += range(len(joined) + 1, len(joined) + len(run) + 1)
+                joined += run
+        cache_end = len(history) if options.cache_end is None else options.cache_end
+        options = evolve(
+            options,
+            previous_end=ends[min(options.previous_end, len(history))],
+            cache_end=ends[min(cache_end, len(history))],
+        )
+        return self.inner.request(head, joined, options)
 
     def reader(self, traits: Traits, listener: StreamListener, sent: bytes = b"") -> StreamReader:
         return _Reader(self, traits, listener, sent)
+
+
+@lru_cache(maxsize=512)
+def _one_message(results: tuple[bytes, ...]) -> Recorded:
+    """Joins the stored bytes, so that a later change to `encode` cannot alter what was sent."""
+    items = [json.loads(result) for result in results]
+    contents = [item["content"] for item in items]
+    joined: object
+    if all(isinstance(each, str) for each in contents):
+        joined = "\n".join(contents)
+    else:
+        lists = ([{"type": "text", "text": c}] if isinstance(c, str) else c for c in contents)
+        joined = list(chain.from_iterable(lists))
+    return Recorded(UserMessage(""), [items[0] | {"content": joined}])
 
 
 class _Reader:
