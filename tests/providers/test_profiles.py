@@ -96,6 +96,10 @@ def test_a_broken_file_is_named_and_left_alone(load, tmp_path, content, words):
     assert catalog.path.read_text() == content
 
 
+def test_the_default_may_differ_in_case_and_spaces(load):
+    assert load({"default": " Main ", "profiles": {"a": GOOD, "main": GOOD}}).get().name == "main"
+
+
 def test_wrong_names_list_the_right_ones(load):
     catalog = load({"default": "mian", "profiles": {"main": GOOD}})
     with pytest.raises(ThermosError, match=r'"default" must name .*main'):

@@ -104,6 +104,9 @@ def load_catalog(home: Path, environ: Mapping[str, str]) -> Catalog:
         return _from_environment(path, environ)
     catalog = _catalog(path, entries, text)
     default = _member(document, "default")
+    if isinstance(default, str) and default not in entries:
+        alike = [name for name in entries if name.lower() == default.strip().lower()]
+        default = alike[0] if len(alike) == 1 else default.strip() or None
     if default is not None and not (isinstance(default, str) and default in entries):
         message = f'"default" must name one of the Profiles: {", ".join(entries)}.'
         problems.insert(0, _problem(path, message, _line_of("default", text)))

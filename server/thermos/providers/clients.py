@@ -52,13 +52,15 @@ def connect(api: Api, url: str, api_key: str | None, stall_seconds: float) -> Cl
     sdk = import_sdk(api)
     _, class_name, arguments = _SDKS[api]
     direct = {f"all://{f'[{host}]' if ':' in host else host}": None for host in LOOPBACK_HOSTS}
+    # llama.cpp drops connections that it offered to keep, and without TLS a new one is cheap.
+    limits = httpx2.Limits(max_keepalive_connections=20 if url.startswith("https:") else 0)
     client = getattr(sdk, class_name)(
         # Without a key of its own, an SDK would look for one.
         api_key=api_key or "unused",
         base_url=url,
         max_retries=0,
         timeout=httpx2.Timeout(stall_seconds, connect=_CONNECT_SECONDS),
-        http_client=httpx2.AsyncClient(follow_redirects=False, mounts=direct),
+        http_client=httpx2.AsyncClient(follow_redirects=False, mounts=direct, limits=limits),
         **arguments,
     )
     # No argument stops the SDKs from taking these from the environment.
