@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from thermos.errors import ThermosError
 from thermos.files import decode_text
@@ -85,7 +85,7 @@ def glob_filter(glob: str | None, root: Path, workspace: Path) -> Callable[[Path
 def _ignores_in(folder: Path) -> _Ignores:
     from pathspec import GitIgnoreSpec
 
-    patterns = []
+    patterns: list[Any] = []
     for name in _IGNORE_FILES:
         with suppress(OSError, ThermosError):
             if (folder / name).is_file():

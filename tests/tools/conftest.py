@@ -1,0 +1,116 @@
+import asyncio
+import json
+import os
+import time
+
+import psutil
+import pytest
+
+from thermos.messages import ToolCall
+from thermos.tools.approvals import unmet
+from thermos.tools.base import ToolContext
+from thermos.tools.builtin import CORE_TOOLS
+from thermos.tools.environment import child_environment
+from thermos.tools.executor import execute
+from thermos.tools.host import Verdict
+from thermos.tools.jobs import Jobs
+
+
+class Host:
+    """A task as the executor sees it, with a user who allows everything unless told otherwise."""
+
+    key = "sk-dummy-0123456789abcdef"
+
+    def __init__(self, folder):
+        self.workspace = folder / "workspace"
+        self.workspace.mkdir()
+        self.output_dir = folder / "output"
+        self.tools = {tool.definition.name: tool for tool in CORE_TOOLS}
+        self.jobs = Jobs()
+        self.environment = child_environment(os.environ, (), ())
+        self.shell = self.ripgrep = None
+        self.current_mode = "act"
+        self.seen, self.loaded, self.rules, self.refusals = {}, {}, {}, {}
+        self.granted = set()
+        self.asked, self.ran, self.printed, self.results = [], [], [], []
+        self.answer = lambda action: Verdict(True)
+
+    def context(self):
+        return ToolContext(
+            self.workspace,
+            self.output_dir,
+            (),
+            dict(self.seen),
+            self.environment,
+            self.jobs,
+            self.shell,
+            self.ripgrep,
+            lambda text: text.replace(self.key, "[key]"),
+        )
+
+    def mode(self):
+        return self.current_mode
+
+    def refusal(self, tool_name):
+        return self.refusals.get(tool_name)
+
+    async def unseen_rules(self, paths):
+        suffixes = {path.suffix for path in paths} - set(self.loaded)
+        return {suffix: text for suffix, text in self.rules.items() if suffix in suffixes}
+
+    async def authorise(self, call, action):
+        if not unmet(action.needs, self.granted, "ask"):
+            return Verdict(True)
+        self.asked.append(action)
+        return self.answer(action)
+
+    def started(self, call, action):
+        self.ran.append(call.id)
+
+    def progress(self, call, text):
+        self.printed.append(text)
+
+    def finished(self, call, outcome):
+        self.results.append((call.id, outcome))
+        self.seen |= outcome.output.seen
+        self.loaded |= outcome.output.loaded
+
+    async def reply(self, *calls, parallel=True):
+        first = len(self.results)
+        calls = [
+            ToolCall(str(number), name, given if isinstance(given, str) else json.dumps(given))
+            for number, (name, given) in enumerate(calls)
+        ]
+        await execute(calls, self.tools, self, parallel=parallel)
+        return [outcome for _, outcome in self.results[first:]]
+
+    async def call(self, name, **arguments):
+        (outcome,) = await self.reply((name, arguments))
+        return outcome.output
+
+    def write(self, name, content):
+        path = self.workspace / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    @staticmethod
+    async def until(condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline
+            await asyncio.sleep(0.01)
+
+    @staticmethod
+    def alive(pid):
+        try:
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+
+@pytest.fixture
+async def host(tmp_path):
+    host = Host(tmp_path.resolve())
+    yield host
+    await host.jobs.aclose()

@@ -1,0 +1,186 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from thermos.errors import ThermosError
+from thermos.store.grants import Grants
+from thermos.tools.approvals import describe_grants, unmet
+from thermos.tools.base import Need
+from thermos.tools.command_rules import assess
+from thermos.tools.host import Verdict
+from thermos.tools.paths import check_path
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks")
+
+
+@pytest.fixture
+def context(host):
+    host.shell = "bash"
+    return host.context()
+
+
+@pytest.mark.parametrize(
+    ("command", "grants"),
+    [
+        ("git status -s", ["git status"]),
+        ("pytest -k 'a or b' tests/a.py::test_x 2>&1 | tail -5", ["pytest", "tail"]),
+        (
+            "cd src && npm run build >/dev/null; ls\npwd # done",
+            ["cd", "npm run build", "ls", "pwd"],
+        ),
+        ("(make test || true) 2>/dev/null", ["make test", "true"]),
+        ('git commit -m "Fix a; b" \\\n  --quiet', ["git commit"]),
+        ("grep -E 'a$|`b`' \"end$\" .env.example", ["grep"]),
+        ("python3 -m pytest -q", ["python3 -m pytest"]),
+        ("find . -name '*.py'", ["find"]),
+        ("find . -exec rm {} \\;", ["find . -exec rm '{}' ';'"]),
+        ("python3.12 -c 'print(1)'", ["python3.12 -c 'print(1)'"]),
+        ("/bin/RM -rf build", ["/bin/RM -rf build"]),
+        ("r\\m x", ["rm x"]),
+        ("sudo ls", ["sudo ls"]),
+        ("env A=1 ls", ["env A=1 ls"]),
+        ("uv run pytest", ["uv run pytest"]),
+        ("git -c a=b status", ["git -c a=b status"]),
+        ("git diff --output=x", ["git diff --output=x"]),
+        ("git push --force", ["git push --force"]),
+        ("echo hi | sh", ["echo", "echo hi | sh"]),
+        ("cd src && rm a", ["cd", "cd src && rm a"]),
+    ],
+)
+def test_each_segment_has_its_own_grant(context, command, grants):
+    needs = assess(command, context).needs
+    assert [need.grant for need in needs] == [f"command:{grant}" for grant in grants]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("git show > out", "ls >> out", "cat < in", "ls &> out", "ls >&out", "cat <<E\nx\nE"),
+        *("> out ls", "ls 2>/dev/null -R", "ls >/dev/null/../../x", "cat <<< x", "ls >| out"),
+        *("echo $(id)", "echo `id`", 'echo "$(id)"', 'echo "a`id`"', "cat <(ls)", "echo $HOME"),
+        *("echo ${A}", "echo $((1))", "echo $'a'", 'echo $"a"', "cat .en*", "cat .e{n,}v"),
+        *("A=1 ls", "A=1; ls", "export A=1", "ls() { id; }", "if ls; then id; fi", "ls '", "# x"),
+        *("cat .env", "cat .e'n'v", "cat sub/.ENV.local", "git show HEAD:.env", "grep -f.env x"),
+        *("cat /etc/passwd", "cat ../x", "cat ~/x", "ls --dir=/etc", "cd", "cd -", "cd .. && ls"),
+        *("cd .kube && cat config", "cat .e\\\nnv", "ls\rid", "ls \n\\\nid", "ls\u00a0x", "$A"),
+    ],
+)
+def test_these_commands_ask_every_time(context, command):
+    needs = assess(command, context).needs
+    assert describe_grants(needs) is None
+    assert unmet(needs, {need.grant for need in needs if need.grant}, "ask")
+
+
+def test_powershell_asks_every_time(host):
+    host.shell = "pwsh"
+    assessment = assess("ls", host.context())
+    assert [need.grant for need in assessment.needs] == [None] and not assessment.read_only
+
+
+def test_which_commands_only_read(context):
+    reading = ["ls *.py", "git log -3 | head", "cd a && git diff", "git branch -a", "sort a | uniq"]
+    writing = [
+        *("ls > a", "ls; rm a", "git diff --out=a", "git branch new", "git -c a=b log", "./ls"),
+        *(
+            "find . -delete",
+            "find *",
+            "sort -uo a b",
+            "uniq a b",
+            "rg --pre=x a",
+            "sed -i s/a/b/ c",
+        ),
+        *("git grep -Ox a", "pytest", "echo $(rm a)", "git", "git stash"),
+    ]
+    assert [each for each in reading + writing if assess(each, context).read_only] == reading
+
+
+@pytest.mark.parametrize(
+    "path",
+    [".env", "a/.Env.local", "prod.env", "ID_RSA", "a.pem", ".aws/credentials", ".npmrc", "../x"],
+)
+def test_secret_and_outside_files_ask_every_time(context, path):
+    for writing in (False, True):
+        assert [need.grant for need in check_path(path, context, writing=writing).needs] == [None]
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["a.py", ".env.example", "id_rsa.pub", "credentials.py", "new/../b", ".github/a", ".venv"],
+)
+def test_ordinary_files_are_free_to_read_and_covered_by_the_edit_grant(context, path):
+    assert check_path(path, context).needs == ()
+    assert [need.grant for need in check_path(path, context, writing=True).needs] == ["edit"]
+
+
+@pytest.mark.parametrize("path", [".git/hooks/pre-commit", "a/.GIT/config", ".git", "../output/a"])
+def test_the_edit_grant_does_not_reach_these(context, path):
+    assert check_path(path, context).needs == ()
+    assert unmet(check_path(path, context, writing=True).needs, {"edit"}, "ask")
+
+
+@posix
+def test_links_are_judged_by_where_they_lead(host, context):
+    links = {"out": "..", "dangling": "../new", "notes": ".env", "loop": "loop"}
+    for name, target in links.items():
+        (host.workspace / name).symlink_to(target)
+    for path in ("out/not/yet", "dangling", "notes", "out/../x", "loop/../out/x"):
+        assert unmet(check_path(path, context, writing=True).needs, {"edit"}, "ask"), path
+        assert describe_grants(assess(f"cat {path}", context).needs) is None
+
+
+@posix
+async def test_a_link_made_during_the_approval_wait_is_not_followed(host):
+    def swap(action):
+        (host.workspace / "sub").symlink_to("..")
+        return Verdict(True)
+
+    host.answer = swap
+    assert (await host.call("write_file", path="sub/a", content="x")).is_error
+    assert not (host.workspace.parent / "a").exists()
+
+
+async def test_a_failed_edit_reveals_nothing_of_a_secret_file(host):
+    host.write(".env", "PASSWORD=hunter2\n")
+    host.answer = lambda action: Verdict(False)
+    output = await host.call("edit_file", path=".env", old_text="PASSWORD=hunter", new_text="x")
+    missed = await host.call("edit_file", path=".env", old_text="PASSWORD=hunter3", new_text="x")
+    assert output == missed and "hunter2" not in missed.text
+
+
+def test_unmet_and_describe_grants():
+    edit, git = Need("a", "edit"), Need("b", "command:git status")
+    always, spending = Need("c"), Need("d", even_on_auto=True)
+    assert unmet([edit, git, always], {"edit"}, "ask") == (git, always)
+    assert unmet([edit, always, spending], (), "auto") == (spending,)
+    assert describe_grants([edit, git, git]) == "edits in this workspace, `git status`"
+    assert describe_grants([edit, always]) is None
+
+
+def test_two_sidecars_lose_no_grant(tmp_path):
+    path = tmp_path / "new" / "grants.json"
+    script = """
+import pathlib, sys
+from thermos.store.grants import Grants
+for number in range(20):
+    Grants(pathlib.Path(sys.argv[1])).add([f"{sys.argv[2]}{number}"])
+"""
+    writers = [subprocess.Popen([sys.executable, "-c", script, path, name]) for name in "ab"]
+    assert [writer.wait() for writer in writers] == [0, 0]
+    assert len(Grants(path).all()) == 40 and json.loads(path.read_text())["formatVersion"] == 1
+
+
+def test_hand_edits_apply_at_once_and_a_damaged_file_is_kept(tmp_path):
+    path = tmp_path / "grants.json"
+    grants = Grants(path)
+    assert grants.all() == frozenset()
+    grants.add(["edit"])
+    assert grants.all() == {"edit"}
+    path.write_text('{"grants": ["command:ls", // mine\n]}', encoding="utf-16")
+    assert grants.all() == {"command:ls"}
+    for damaged in ('{"grants": [', '{"grants": "edit"}', "[]", '{"formatVersion": 99}'):
+        path.write_text(damaged)
+        with pytest.raises(ThermosError, match=r"grants\.json"):
+            grants.add(["edit"])
+        assert path.read_text() == damaged

@@ -1,0 +1,103 @@
+import os
+import shutil
+import sys
+
+import pytest
+
+from thermos.tools import search
+
+
+@pytest.fixture(params=["ripgrep", "fallback"])
+def searcher(request, host):
+    if request.param == "fallback":
+        host.environment = {**host.environment, "PATH": str(host.workspace)}
+    elif not shutil.which("rg"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("ripgrep is not on PATH")
+    return host
+
+
+def fill(host):
+    host.write(".gitignore", "build/\r\n*.log\r\n!keep.log\r\nmade.py\r\n")
+    host.write("src/.gitignore", "/local.py\n")
+    for name in (
+        *("src/a.py", "src/b.ts", ".github/ci.yml", "keep.log", ".env.example", "src/in/local.py"),
+        *("build/out.py", "x.log", "src/local.py", "src/made.py", ".env", "certs/Site.PEM"),
+    ):
+        host.write(name, "first\r\nneedle café\r\n")
+    host.write("data.bin", b"\0\1\2needle\n")
+
+
+async def found(host, **arguments):
+    output = await host.call("search", **{"pattern": "needle"} | arguments)
+    return [line.partition(":")[0] for line in output.text.splitlines()]
+
+
+@pytest.mark.parametrize("repository", [True, False])
+async def test_search_skips_ignored_and_secret_files(searcher, repository):
+    fill(searcher)
+    if repository:
+        searcher.write(".git/config", "needle\n")
+        searcher.write("../.gitignore", "*\n")
+    searcher.environment["RIPGREP_CONFIG_PATH"] = str(searcher.write("../rc", "--no-ignore\n"))
+    expected = ".env.example .github/ci.yml keep.log src/a.py src/b.ts src/in/local.py"
+    assert await found(searcher) == expected.split()
+    assert not searcher.asked
+
+
+async def test_search_options(searcher):
+    fill(searcher)
+    assert await found(searcher, glob="*.py") == ["src/a.py", "src/in/local.py"]
+    assert await found(searcher, glob="src/*.{py,ts}", path="src") == ["src/a.py", "src/b.ts"]
+    assert await found(searcher, path="build") == ["build/out.py"]
+    assert "No matches" in (await searcher.call("search", pattern="needle", glob=".env")).text
+    output = await searcher.call("search", pattern="^NEE.*É$", ignore_case=True, path="src/a.py")
+    assert output.text == "src/a.py:2:needle café"
+    assert "No matches" in (await searcher.call("search", pattern="--files")).text
+    invalid = await searcher.call("search", pattern="f(")
+    assert invalid.is_error and "regex parse error" in invalid.text
+
+
+async def test_search_is_bounded(searcher):
+    searcher.write("long", "x" * 290 + searcher.key + "x" * 100_000 + "\n")
+    searcher.write("many", "needle\n" * 5000)
+    lines = (await searcher.call("search", pattern="needle")).text.splitlines()
+    assert len(lines) == 201 and "Stopped at 200" in lines[-1]
+    long = (await searcher.call("search", pattern="xxx")).text
+    assert len(long) < 400 and "sk-" not in long
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks")
+async def test_links_and_pipes_are_not_followed(searcher):
+    outside = searcher.write("../outside/file", "needle\n")
+    (searcher.workspace / "folder").symlink_to(outside.parent)
+    (searcher.workspace / "file").symlink_to(outside)
+    os.mkfifo(searcher.workspace / "pipe")
+    assert "No matches" in (await searcher.call("search", pattern="needle")).text
+    assert (await searcher.call("list_files")).text.split() == ["file", "folder", "pipe"]
+
+
+async def test_a_runaway_regex_is_stopped(host, monkeypatch):
+    monkeypatch.setattr(search, "TIMEOUT_SECONDS", 0.7)
+    host.environment = {}
+    host.environment["PATH"] = str(host.workspace)
+    host.write("a", "a" * 80 + "!\n")
+    assert "Stopped after" in (await host.call("search", pattern="(a+)+$")).text
+
+
+async def test_list_files(host):
+    fill(host)
+    host.write(".git/config", "")
+    (host.workspace / "empty").mkdir()
+    expected = """.env .env.example .github/ci.yml .gitignore certs/Site.PEM data.bin empty/
+        keep.log src/.gitignore src/a.py src/b.ts src/in/local.py"""
+    assert (await host.call("list_files")).text.split() == expected.split()
+    assert (await host.call("list_files", glob="*.{ts,yml}")).text == ".github/ci.yml\nsrc/b.ts"
+    assert (await host.call("list_files", path="build")).text == "build/out.py"
+
+
+async def test_a_long_list_keeps_the_shallow_entries(host):
+    for number in range(500):
+        host.write(f"a/{number}", "")
+    host.write("z/deep", "")
+    lines = (await host.call("list_files")).text.splitlines()
+    assert len(lines) == 401 and lines[-2] == "z/" and "Narrow" in lines[-1]
