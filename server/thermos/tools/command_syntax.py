@@ -1,7 +1,6 @@
 """Splits a shell command into simple commands, or says why it cannot be vouched for."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
@@ -13,11 +12,12 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 _LONGEST_COMMAND = 10_000
-_CONTAINERS = {"program", "list", "pipeline", "subshell", "redirected_statement", "negated_command"}
-_PUNCTUATION = {"&&", "||", "|", "|&", ";", "&", "(", ")", "!", "comment"}
+_CONTAINERS = {"program", "list", "pipeline", "subshell", "redirected_statement"}
+_PUNCTUATION = {"&&", "||", "|", "|&", ";", "&", "(", ")", "comment"}
 _WORDS = {"command_name", "word", "number", "string", "raw_string", "concatenation"}
 _HARMLESS_REDIRECT = re.compile(r"[12]?>&[12]|([12&]?>>?|<) ?/dev/null")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\$`]|\\.|\$(?=["|)\s]))*\"""", re.DOTALL)
+_ESCAPED_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 _EXPANDS = re.compile(r"""[$`"'\s()<>;&|]|\{.*(,|\.\.).*\}|^=.|^#""")
 _WILDCARD = re.compile(r"[*?\[]|(^|[=:])~")
 # The grammar and real shells disagree on these: odd spaces, and a word continued on the next line.
@@ -60,7 +60,7 @@ def split_command(command: str) -> list[Segment]:
         raise UnclearCommandError(_UNPARSED)
     try:
         segments = list(_segments(root, source, piped=False))
-    except (RecursionError, ValueError) as error:
+    except RecursionError as error:
         raise UnclearCommandError(_UNPARSED) from error
     if not segments:
         raise UnclearCommandError(_UNPARSED)
@@ -100,11 +100,17 @@ def _segment(nodes: "list[Node]", piped: bool) -> Segment:
         if node.type not in _WORDS or _EXPANDS.search(unquoted):
             raise UnclearCommandError("has a substitution or an expansion")
         has_wildcard = has_wildcard or bool(_WILDCARD.search(unquoted))
-        (word,) = shlex.split(_text(node))
-        words.append(word)
+        words.append(_QUOTED.sub(_unquote, _text(node)))
     if not words or "=" in words[0]:
         raise UnclearCommandError(_UNPARSED)
     return Segment(tuple(words), has_wildcard, piped)
+
+
+def _unquote(match: re.Match[str]) -> str:
+    quote, rest = match[0][0], match[0][1:]
+    if quote == '"':
+        return _ESCAPED_IN_QUOTES.sub(r"\1", rest[:-1])
+    return rest[:-1] if quote == "'" else rest.removeprefix("\n")
 
 
 def _check_gaps(node: "Node", source: bytes, allowed: re.Pattern[bytes]) -> None:
