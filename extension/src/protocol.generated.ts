@@ -22,6 +22,7 @@ export interface Approval {
   command?: string;
   edit?: FileEdit;
   alwaysAllow?: string;
+  isLimit?: boolean;
 }
 
 export type ApprovalMode = "ask" | "auto";

@@ -93,6 +93,8 @@ class Approval:
     edit: FileEdit | None = None
     always_allow: str | None = None
     """What "Always allow" would remember. Absent where it is not on offer."""
+    is_limit: bool | None = None
+    """Set where the turn has reached a limit. No blanket approval should answer it."""
 
 
 @frozen

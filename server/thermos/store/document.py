@@ -40,9 +40,11 @@ def load(path: Path, cls: type[T]) -> T | None:
 
 
 def save(path: Path, value: object) -> None:
-    write_atomically(
-        path, to_json({"formatVersion": FORMAT_VERSION} | converter.unstructure(value))
-    )
+    data = to_json({"formatVersion": FORMAT_VERSION} | converter.unstructure(value))
+    try:
+        write_atomically(path, data)
+    except OSError as error:
+        raise ThermosError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def set_aside(path: Path) -> Path:

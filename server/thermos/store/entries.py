@@ -10,6 +10,9 @@ from thermos.models.traits import Traits
 from thermos_protocol.chat import NoticeItem, ToolItem, TurnItem
 from thermos_protocol.task import BuildReason, Mode
 
+RebaseCause = Literal[BuildReason, "repair", "compaction", "undo"]
+TurnOutcome = Literal["done", "stopped", "failed", "refused", "interrupted"]
+
 
 @frozen
 class NoteFacts:
@@ -59,7 +62,7 @@ class Replied:
 @frozen
 class ToolAnswered:
     recorded: Recorded
-    item: ToolItem | None = None
+    item: ToolItem
     """How the chat shows it, less the text, which is in the message."""
     seen: dict[str, str] = Factory(dict)
     loaded: dict[str, str] = Factory(dict)
@@ -80,8 +83,9 @@ class Rebased:
 
     prefix: str
     traits: Traits
+    head_tokens: int
     messages: tuple[Recorded, ...]
-    cause: BuildReason | Literal["repair", "compaction", "undo"]
+    cause: RebaseCause
     summary: str | None = None
     loaded: dict[str, str] | None = None
     """Set where the prompt inputs that the messages hold have changed."""
@@ -104,6 +108,7 @@ class Noted:
 @frozen
 class TurnEnded:
     item: TurnItem
+    outcome: TurnOutcome
     error: str | None = None
     kind: Literal["end"] = "end"
 

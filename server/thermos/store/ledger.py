@@ -22,10 +22,15 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self._log = AppendLog(path, Booking)
         self.bookings = {booking.id: booking for booking in self._log.read()}
-        self.total_usd = sum(record.usd or 0 for record in self.records())
+        self.total_usd: float = sum(record.usd or 0 for record in self.records())
 
     def records(self) -> list[RequestRecord]:
         return [booking.record for booking in self.bookings.values()]
+
+    def known_total(self) -> float | None:
+        """None where there have been requests, but none with a known price."""
+        priced = any(booking.record.usd is not None for booking in self.bookings.values())
+        return self.total_usd if priced or not self.bookings else None
 
     def book(self, booking: Booking) -> None:
         earlier = self.bookings.get(booking.id)

@@ -76,6 +76,8 @@ class Action:
     """The files that it reads or writes, which decide the rules that apply."""
     command: str | None = None
     edit: FileEdit | None = None
+    tool_name: str | None = None
+    """The tool that really acts, where the call went through the dispatcher."""
 
 
 @frozen

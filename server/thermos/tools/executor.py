@@ -124,7 +124,7 @@ class _Execution:
     def _refusal(self, action: Action) -> str | None:
         if action.changes_things and self._host.mode() == "plan":
             return _PLAN_REFUSAL
-        return self._host.refusal(self._call.name)
+        return self._host.refusal(action.tool_name or self._call.name)
 
     def _redacted(self, action: Action) -> Action:
         redact = self._host.context().redact

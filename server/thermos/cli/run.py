@@ -1,0 +1,149 @@
+"""`thermos run`: one turn in the current folder."""
+
+import asyncio
+import json
+import os
+import sys
+from pathlib import Path
+
+from attrs import frozen
+
+from thermos.cli.terminal import Terminal
+from thermos.clock import SystemClock
+from thermos.errors import ThermosError
+from thermos.files import decode_text
+from thermos.task import input_catalog
+from thermos.task.controller import TaskController, home_from
+from thermos.task.desk import Answer
+from thermos.task.quotes import quote_switch
+from thermos.task.task import Task
+from thermos_protocol.chat import AssistantItem, ToolItem, TurnItem
+from thermos_protocol.converter import converter
+from thermos_protocol.task import Approval, Mode, RefreshMethod
+
+_MAX_PIPED_BYTES = 8 * 1024 * 1024
+_NOBODY_TO_ASK = "Nobody is there to approve it. The user can run Thermos again with --yes."
+
+
+@frozen
+class RunOptions:
+    task: str | None = None
+    profile: str | None = None
+    mode: Mode | None = None
+    yes: bool = False
+    max_usd: float | None = None
+    refresh: RefreshMethod | None = None
+    as_json: bool = False
+
+
+def read_prompt(argument: str) -> str:
+    """Only a `-` reads the pipe: a script's idle stdin must not hold the turn up."""
+    if argument != "-" and not argument.endswith(" -"):
+        return argument
+    if sys.stdin.isatty():
+        raise ThermosError('Say what to do, as in: thermos run "fix the failing test"')
+    piped = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
+    if len(piped) > _MAX_PIPED_BYTES:
+        raise ThermosError("The piped input is over 8 MB. Save it to a file and name the file.")
+    return f"{argument.removesuffix('-').strip()}\n\n{decode_text(piped)}".strip()
+
+
+async def run_turn(prompt: str, options: RunOptions) -> int:
+    if not prompt.strip():
+        raise ThermosError("The message is empty.")
+    terminal = Terminal(show_replies=not options.as_json)
+    controller = TaskController(home_from(os.environ), os.environ, SystemClock(), terminal)
+    try:
+        task = await _open(controller, terminal, options)
+        await _report_inputs(controller, task, terminal, options)
+        await play_turn(task, terminal, prompt, options)
+        return _conclude(task, terminal, options)
+    finally:
+        terminal.rest()
+        await controller.aclose()
+
+
+async def _open(controller: TaskController, terminal: Terminal, options: RunOptions) -> Task:
+    if options.task is None:
+        await _ask_consents(controller, terminal, Path.cwd())
+        return await controller.start(Path.cwd(), options.profile, options.mode)
+    task = await controller.open(options.task)
+    if task.context.workspace.path != Path.cwd().resolve():
+        terminal.warn(f"This task works in {task.context.workspace.path}.")
+    await _ask_consents(controller, terminal, task.context.workspace.path)
+    if options.mode:
+        task.set_mode(options.mode)
+    if options.profile:
+        task.set_profile(options.profile)
+    if warning := (await quote_switch(task.agent, task.context.choices.profile)).warning:
+        terminal.warn(warning)
+    return task
+
+
+async def _ask_consents(controller: TaskController, terminal: Terminal, workspace: Path) -> None:
+    """`--yes` does not answer these: a cloned repository must not start programs unseen."""
+    for each in (await input_catalog.list_inputs(controller, workspace, None)).inputs:
+        if not (each.enabled and each.consent and each.consent_id):
+            continue
+        if not sys.stdin.isatty():
+            terminal.warn(
+                f"{each.id} is not used until you agree to it in a terminal or the panel."
+            )
+        elif (await terminal.ask(Approval(each.id, f"Use {each.id}?", each.consent))).allowed:
+            await input_catalog.consent(controller, each.consent_id)
+
+
+async def _report_inputs(
+    controller: TaskController, task: Task, terminal: Terminal, options: RunOptions
+) -> None:
+    catalog = await input_catalog.list_inputs(controller, task.context.workspace.path, task.id)
+    for problem in catalog.problems:
+        line = f":{problem.line}" if problem.line else ""
+        terminal.warn(f"{problem.file}{line}: {problem.message}")
+    if options.refresh:
+        await task.drift.refresh(options.refresh)
+    if task.drift.freshness.status == "stale":
+        terminal.warn(
+            "The prompt is stale. Accept this with --refresh append or --refresh rebuild:"
+        )
+        for change in task.drift.freshness.changes:
+            terminal.warn(f"  {change.summary}")
+
+
+async def play_turn(task: Task, terminal: Terminal, prompt: str, options: RunOptions) -> None:
+    async def answer_questions() -> None:
+        while True:
+            approval = await terminal.questions.get()
+            if sys.stdin.isatty():
+                answer = await terminal.ask(approval)
+            else:
+                answer = Answer("deny", _NOBODY_TO_ASK)
+                if not approval.is_limit:
+                    terminal.warn(f"{approval.title} needs approval: use a terminal, or --yes.")
+            task.context.desk.answer(approval.id, answer)
+
+    terminal.following = True
+    task.turns.max_usd = options.max_usd
+    if options.yes:
+        task.context.approvals = "auto"
+    answering = asyncio.create_task(answer_questions())
+    try:
+        await task.turns.send(prompt, None)
+    finally:
+        answering.cancel()
+    await task.drift.coordinator.flush()
+
+
+def _conclude(task: Task, terminal: Terminal, options: RunOptions) -> int:
+    state, items = task.state(), list(terminal.items.values())
+    if options.as_json:
+        replies = [item.text for item in items if isinstance(item, AssistantItem)]
+        turn = next((item for item in items if isinstance(item, TurnItem)), None)
+        result = {"text": replies[-1] if replies else "", "turn": converter.unstructure(turn)}
+        print(json.dumps(converter.unstructure(state) | result))
+    else:
+        terminal.say(f"Go on with: thermos run --task {task.id} PROMPT", "dim")
+    if state.status == "failed":
+        return 1
+    denied = any(isinstance(item, ToolItem) and item.status == "denied" for item in items)
+    return 3 if denied or state.error else 0

@@ -1,0 +1,64 @@
+"""What a prompt was built from, reduced to names and hashes."""
+
+from urllib.parse import urlsplit
+
+from attrs import frozen
+
+from thermos.files import digest
+from thermos.models.profile import Profile
+from thermos.models.traits import Traits
+from thermos.prompt.parts import PromptInputs
+from thermos_protocol.catalog import Api
+from thermos_protocol.converter import converter
+
+# Raise it only when stored wire blocks can no longer be sent. New wording is drift.
+CONTRACT_VERSION = 1
+
+
+@frozen
+class Target:
+    """Who a prompt is for. When it changes, the prompt is rebuilt without asking."""
+
+    contract_version: int
+    provider: str
+    model: str
+    profile: str
+    transport: Api
+    native_tools: bool
+
+    @classmethod
+    def of(cls, profile: Profile, traits: Traits) -> "Target":
+        provider = urlsplit(profile.base_url or "").hostname or profile.api.partition("-")[0]
+        return cls(
+            CONTRACT_VERSION, provider, traits.model, profile.name, traits.api, traits.native_tools
+        )
+
+
+@frozen
+class PromptFreshnessBaseline:
+    target: Target
+    model_settings_hash: str
+    capabilities_hash: str
+    built_in_hash: str
+    rules_hash: str
+    mcp_tools_hash: str
+    skills_hash: str
+    workflows_hash: str
+    subagents_hash: str
+
+    @classmethod
+    def of(cls, target: Target, traits: Traits, inputs: PromptInputs) -> "PromptFreshnessBaseline":
+        def hash_of(*kinds: str) -> str:
+            return digest([part.hash for part in inputs.parts if part.kind in kinds])
+
+        return cls(
+            target=target,
+            model_settings_hash=digest(converter.unstructure(traits)),
+            capabilities_hash=hash_of("capability"),
+            built_in_hash=hash_of("instructions", "tool"),
+            rules_hash=hash_of("rule", "optional_rule"),
+            mcp_tools_hash=hash_of("mcp"),
+            skills_hash=hash_of("skill"),
+            workflows_hash=hash_of("workflow"),
+            subagents_hash=hash_of("subagent"),
+        )

@@ -1,0 +1,81 @@
+"""How two sets of inputs differ, and how to tell a model so without touching its prefix."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from thermos.files import to_json
+from thermos.mcp.tools import DISPATCHER
+from thermos.prompt.parts import KINDS, PromptInputs, PromptPart, render_sections
+
+
+@frozen
+class PartChange:
+    old: PromptPart | None
+    new: PromptPart | None
+
+    @property
+    def part(self) -> PromptPart:
+        part = self.new or self.old
+        assert part is not None
+        return part
+
+    @property
+    def verb(self) -> Literal["added", "changed", "removed"]:
+        return "added" if self.old is None else "removed" if self.new is None else "changed"
+
+    @property
+    def appendable(self) -> bool:
+        return all(part.appendable for part in (self.old, self.new) if part)
+
+
+def part_changes(accepted: PromptInputs, current: PromptInputs) -> list[PartChange]:
+    pairs = (
+        (accepted.by_id.get(part_id), current.by_id.get(part_id))
+        for part_id in current.by_id | accepted.by_id
+    )
+    return [PartChange(old, new) for old, new in pairs if (old and old.hash) != (new and new.hash)]
+
+
+def accept_appendable(accepted: PromptInputs, current: PromptInputs) -> PromptInputs:
+    """The current inputs, except that what cannot be appended stays as it was."""
+    held = {
+        change.part.id: change.old
+        for change in part_changes(accepted, current)
+        if not change.appendable
+    }
+    parts = [held.pop(part.id, part) for part in current.parts]
+    return evolve(current, parts=tuple(part for part in (*parts, *held.values()) if part))
+
+
+def _name(part: PromptPart) -> str:
+    return f"{KINDS[part.kind].noun} {part.label}".strip()
+
+
+def describe_parts(changes: Sequence[PartChange]) -> str:
+    added = tuple(change.new for change in changes if change.new)
+    paragraphs = ["The user has updated your instructions. This takes priority over the above."]
+    if removed := [_name(change.part) for change in changes if change.verb == "removed"]:
+        paragraphs.append(f"No longer in force: {'; '.join(removed)}.")
+    if replaced := [_name(change.part) for change in changes if change.verb == "changed"]:
+        paragraphs.append(f"Superseded, whole, by the versions below: {'; '.join(replaced)}.")
+    if text := render_sections(added):
+        paragraphs.append(text)
+    if tools := [tool for part in added for tool in part.tools]:
+        lines = (
+            f"- {tool.name}: {tool.description} {to_json(tool.parameters).decode()}"
+            for tool in tools
+        )
+        paragraphs.append("\n".join([f"Call these tools through `{DISPATCHER.name}`:", *lines]))
+    return "\n\n".join(paragraphs)
+
+
+def describe_loaded(loaded: Mapping[str, str]) -> str:
+    """An empty text stands for an input that is gone."""
+    return "\n\n".join(
+        f"This supersedes the {input_id} that you were given earlier:\n{text}"
+        if text
+        else f"The {input_id} that you were given earlier is no longer in force."
+        for input_id, text in loaded.items()
+    )

@@ -1,0 +1,148 @@
+"""Owns a task's frozen prompt: builds it, stores it, and changes it only for a named reason."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from thermos.clock import Clock
+from thermos.files import digest
+from thermos.models.profile import Profile, traits_for
+from thermos.models.traits import Traits
+from thermos.prompt import changes
+from thermos.prompt.baseline import PromptFreshnessBaseline, Target
+from thermos.prompt.frozen import AppendedChange, FrozenPrompt
+from thermos.prompt.parts import PromptInputs
+from thermos.providers.base import HeadSpec
+from thermos.providers.registry import adapter_for
+from thermos.store import document
+from thermos.store.entries import new_id
+from thermos_protocol.converter import converter
+from thermos_protocol.task import BuildReason
+
+
+@frozen
+class Namespace:
+    """Whose cache a prompt belongs to."""
+
+    workspace_id: str
+    task_id: str
+
+
+def build(
+    inputs: PromptInputs,
+    target: Target,
+    traits: Traits,
+    namespace: Namespace,
+    reason: BuildReason,
+    now: float,
+) -> FrozenPrompt:
+    spec = HeadSpec(
+        system=inputs.system,
+        tools=inputs.tools,
+        parallel_tool_calls=inputs.runtime.parallel_tool_calls,
+        hosted_search=False,
+        hosted_fetch=False,
+        workspace_id=namespace.workspace_id,
+        task_id=namespace.task_id,
+    )
+    return FrozenPrompt(
+        system=spec.system,
+        tools=spec.tools,
+        head=adapter_for(traits).head(spec, traits),
+        capability_hash=digest(converter.unstructure(target)),
+        runtime=inputs.runtime,
+        baseline=PromptFreshnessBaseline.of(target, traits, inputs),
+        accepted=inputs,
+        build_reason=reason,
+        built_at=now,
+    )
+
+
+class SystemPromptCacheService:
+    def __init__(self, path: Path, namespace: Namespace, clock: Clock) -> None:
+        self._path = path
+        self._namespace = namespace
+        self._clock = clock
+        self._starting = asyncio.Lock()
+        self._prompt: FrozenPrompt | None = None
+
+    @property
+    def prompt(self) -> FrozenPrompt:
+        assert self._prompt is not None, "start() comes first"
+        return self._prompt
+
+    async def start(
+        self,
+        profile: Callable[[], Profile],
+        read_inputs: Callable[[], Awaitable[PromptInputs]],
+        report: Callable[[str], None],
+    ) -> FrozenPrompt:
+        """Loads the stored prompt, or builds the first. Concurrent callers share one build."""
+        async with self._starting:
+            if self._prompt is None:
+                try:
+                    self._prompt = document.load(self._path, FrozenPrompt)
+                except document.DamagedFileError:
+                    kept = document.set_aside(self._path)
+                    report(f"The frozen prompt was unreadable. It is kept as {kept.name}.")
+            if self._prompt is None:
+                self._build(profile(), await read_inputs(), "task_start")
+            return self.prompt
+
+    def for_request(self, profile: Profile) -> FrozenPrompt:
+        """Makes any build that is due. It renders the accepted inputs, never the current ones."""
+        prompt = self.prompt
+        if Target.of(profile, traits_for(profile)) != prompt.target:
+            self._build(profile, prompt.accepted, prompt.pending_reason or "capability_change")
+        elif prompt.pending_reason == "post_compaction":
+            self._render(prompt.accepted, prompt.target, prompt.head.traits, "post_compaction")
+        elif prompt.pending_reason:
+            self._store(evolve(prompt, pending_reason=None))  # The mode was switched back.
+        return self.prompt
+
+    def set_pending(self, reason: BuildReason) -> None:
+        if self.prompt.pending_reason != "post_compaction":
+            self._store(evolve(self.prompt, pending_reason=reason))
+
+    def rebuild(self, profile: Profile, inputs: PromptInputs, loaded: Mapping[str, str]) -> None:
+        self._build(profile, inputs, "manual")
+        self.append(inputs, loaded)
+
+    def append(self, inputs: PromptInputs, loaded: Mapping[str, str]) -> None:
+        prompt = self.prompt
+        accepted = changes.accept_appendable(prompt.accepted, inputs)
+        appended = list(prompt.appended)
+        if changed_parts := changes.part_changes(prompt.accepted, accepted):
+            appended.append(AppendedChange(new_id(), changes.describe_parts(changed_parts)))
+        if loaded:
+            appended.append(AppendedChange(new_id(), changes.describe_loaded(loaded), dict(loaded)))
+        self._store(
+            evolve(
+                prompt,
+                accepted=accepted,
+                runtime=accepted.runtime,
+                baseline=PromptFreshnessBaseline.of(prompt.target, prompt.head.traits, accepted),
+                appended=tuple(appended),
+            )
+        )
+
+    def _build(self, profile: Profile, inputs: PromptInputs, reason: BuildReason) -> None:
+        traits = traits_for(profile)
+        self._render(inputs, Target.of(profile, traits), traits, reason)
+
+    def _render(
+        self, inputs: PromptInputs, target: Target, traits: Traits, reason: BuildReason
+    ) -> None:
+        built = build(inputs, target, traits, self._namespace, reason, self._clock.now())
+        # A compaction restates every loaded input as it now stands.
+        if self._prompt is not None and self._prompt.pending_reason != "post_compaction":
+            unfolded = tuple(change for change in self._prompt.appended if change.loaded)
+            built = evolve(built, appended=unfolded)
+        self._store(built)
+
+    def _store(self, prompt: FrozenPrompt) -> None:
+        if prompt != self._prompt:
+            document.save(self._path, prompt)
+            self._prompt = prompt

@@ -1,0 +1,170 @@
+"""Maps each request of the method table onto the task controller."""
+
+import asyncio
+from collections.abc import Awaitable
+from pathlib import Path
+
+from pygls.uris import to_fs_path
+
+from thermos.errors import ThermosError
+from thermos.inputs.profiles import save_profile
+from thermos.store.entries import new_id
+from thermos.store.tasks import TaskFolder
+from thermos.task import demo, input_catalog, quotes
+from thermos.task.controller import TaskController
+from thermos.task.desk import Answer
+from thermos.task.report import report_of
+from thermos.task.task import Task
+from thermos_protocol import params as p
+from thermos_protocol.catalog import InputCatalog, ProfileCatalog
+from thermos_protocol.chat import ChatPage
+from thermos_protocol.report import TaskReport
+from thermos_protocol.task import RefreshQuote, SwitchQuote, TaskState
+
+
+def _folder(uri: str) -> Path:
+    if not (path := to_fs_path(uri)):
+        raise ThermosError("The workspace must be a file URI, such as file:///home/me/project.")
+    return Path(path)
+
+
+class Handlers:
+    """`thermos/startTask` is `start_task`, and so on."""
+
+    def __init__(self, controller: TaskController) -> None:
+        self._controller = controller
+        self._config = controller.config
+        self._task = controller.task
+
+    async def configure(self, params: p.ConfigureParams) -> p.Empty:
+        self._config.set_editor_settings(params.user, params.workspace)
+        for task in self._controller.tasks_in(None):
+            task.agent.keeper.replan()
+            task.context.changed()
+        return p.Empty()
+
+    async def set_keys(self, params: p.SetKeysParams) -> p.Empty:
+        self._config.set_keys(params.keys)
+        return p.Empty()
+
+    async def list_profiles(self, _: p.Empty) -> ProfileCatalog:
+        self._controller.watch_catalog()
+        return self._config.describe_profiles()
+
+    async def save_profile(self, params: p.SaveProfileParams) -> ProfileCatalog:
+        save_profile(self._config.home, params.name, params.api, params.model, params.base_url)
+        return self._config.describe_profiles()
+
+    async def start_task(self, params: p.StartTaskParams) -> TaskState:
+        workspace = _folder(params.workspace)
+        task = await self._controller.start(
+            workspace, params.profile, params.mode, params.approvals
+        )
+        return task.state()
+
+    async def start_demo(self, _: p.Empty) -> TaskState:
+        project = self._config.home / "demo" / new_id()
+        demo.create_project(project)
+        task = await self._controller.start(project, demo.DEMO_PROFILE, simulated=True)
+        task.turns.send(demo.DEMO_MESSAGE, None)
+        return task.state()
+
+    async def open_task(self, params: p.TaskParams) -> TaskState:
+        return (await self._controller.open(params.task_id)).state()
+
+    async def close_task(self, params: p.TaskParams) -> TaskState:
+        task = self._task(params.task_id)
+        await self._controller.close(task.id)
+        return task.state()
+
+    async def get_task(self, params: p.TaskParams) -> TaskState:
+        return self._task(params.task_id).state()
+
+    async def get_chat(self, params: p.GetChatParams) -> ChatPage:
+        return self._task(params.task_id).chat.page(params.before, params.limit)
+
+    async def send(self, params: p.SendParams) -> TaskState:
+        task = self._task(params.task_id)
+        return await _state_after(task, task.turns.send(params.text, params.editor))
+
+    async def resume(self, params: p.TaskParams) -> TaskState:
+        task = self._task(params.task_id)
+        return await _state_after(task, task.turns.resume())
+
+    async def compact(self, params: p.TaskParams) -> TaskState:
+        task = self._task(params.task_id)
+        return await _state_after(task, task.turns.compact())
+
+    async def undo_compaction(self, params: p.TaskParams) -> TaskState:
+        task = self._task(params.task_id)
+        task.turns.require_idle()
+        task.agent.compactor.undo()
+        return task.state()
+
+    async def cancel(self, params: p.TaskParams) -> TaskState:
+        task = self._task(params.task_id)
+        await task.turns.cancel()
+        return task.state()
+
+    async def answer(self, params: p.AnswerParams) -> TaskState:
+        task = self._task(params.task_id)
+        task.context.desk.answer(params.approval_id, Answer(params.decision, params.feedback))
+        return task.state()
+
+    async def set_mode(self, params: p.SetModeParams) -> TaskState:
+        task = self._task(params.task_id)
+        task.set_mode(params.mode)
+        return task.state()
+
+    async def set_profile(self, params: p.SetProfileParams) -> TaskState:
+        task = self._task(params.task_id)
+        task.set_profile(params.profile)
+        return task.state()
+
+    async def quote_switch(self, params: p.QuoteSwitchParams) -> SwitchQuote:
+        task = self._task(params.task_id)
+        choices = task.context.choices
+        profile = params.profile or choices.profile_for(params.mode or choices.mode)
+        return await quotes.quote_switch(task.agent, profile)
+
+    async def quote_refresh(self, params: p.TaskParams) -> RefreshQuote:
+        task = self._task(params.task_id)
+        return await quotes.quote_refresh(task.agent, await task.drift.read())
+
+    async def refresh_prompt(self, params: p.RefreshPromptParams) -> TaskState:
+        task = self._task(params.task_id)
+        await task.drift.refresh(params.method)
+        return task.state()
+
+    async def list_inputs(self, params: p.ListInputsParams) -> InputCatalog:
+        workspace = _folder(params.workspace)
+        return await input_catalog.list_inputs(self._controller, workspace, params.task_id)
+
+    async def toggle_input(self, params: p.ToggleInputParams) -> InputCatalog:
+        await input_catalog.toggle(
+            self._controller,
+            _folder(params.workspace),
+            params.task_id,
+            params.input_id,
+            params.enabled,
+            params.scope,
+        )
+        return await self.list_inputs(p.ListInputsParams(params.workspace, params.task_id))
+
+    async def consent(self, params: p.ConsentParams) -> InputCatalog:
+        await input_catalog.consent(self._controller, params.consent_id)
+        return await self.list_inputs(p.ListInputsParams(params.workspace, params.task_id))
+
+    async def get_report(self, params: p.TaskParams) -> TaskReport:
+        return await asyncio.to_thread(report_of, TaskFolder(self._config.home, params.task_id))
+
+
+async def _state_after(task: Task, turn: Awaitable[None]) -> TaskState:
+    try:
+        await turn
+    except asyncio.CancelledError:
+        await task.turns.cancel()
+        raise
+    # The turn may have changed or loaded an input, or made a build.
+    await task.drift.coordinator.flush()
+    return task.state()

@@ -1,0 +1,129 @@
+"""JSON-RPC on stdio, with LSP's framing and life cycle."""
+
+import asyncio
+import logging
+import os
+import re
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Any
+
+import cattrs
+from lsprotocol import types as lsp
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
+from pygls.protocol import JsonRPCNotification, JsonRPCProtocol, JsonRPCRequestMessage
+from pygls.server import JsonRPCServer
+
+from thermos.clock import Clock, SystemClock
+from thermos.errors import ThermosError
+from thermos.rpc.handlers import Handlers
+from thermos.task.controller import TaskController, home_from
+from thermos_protocol.chat import ChatDelta
+from thermos_protocol.converter import converter, describe_errors
+from thermos_protocol.methods import NOTIFICATIONS, REQUESTS
+from thermos_protocol.params import Empty
+from thermos_protocol.task import TaskState
+
+_REQUEST_FAILED = -32803
+_METHOD_OF = {cls: method for method, cls in NOTIFICATIONS.items()}
+
+
+def _envelope_converter() -> cattrs.Converter:
+    """Leaves params as plain JSON. By default pygls makes named tuples, which rename keys."""
+    envelopes = cattrs.Converter()
+    envelopes.register_structure_hook(
+        JsonRPCRequestMessage, lambda data, cls: cls(**{"params": None} | data)
+    )
+
+    def notification(data: dict[str, Any], cls: type[JsonRPCNotification]) -> JsonRPCNotification:
+        params = data.get("params")
+        if data["method"] == lsp.CANCEL_REQUEST:
+            params = lsp.CancelParams(data["params"]["id"])
+        return cls(data["method"], data["jsonrpc"], params)
+
+    envelopes.register_structure_hook(JsonRPCNotification, notification)
+    return envelopes
+
+
+class Sidecar(JsonRPCServer):
+    def __init__(self, clock: Clock) -> None:
+        super().__init__(JsonRPCProtocol, _envelope_converter)
+        self.stopping = threading.Event()
+        self.controller = TaskController(home_from(os.environ), os.environ, clock, self)
+        handlers = Handlers(self.controller)
+        for method, request in REQUESTS.items():
+            name = re.sub("[A-Z]", r"_\g<0>", method.removeprefix("thermos/")).lower()
+            self.feature(method)(_typed(getattr(handlers, name), request.params))
+        self.feature(lsp.INITIALIZE)(lambda _: _initialize_result())
+        self.feature(lsp.INITIALIZED)(lambda _: None)
+        self.feature(lsp.EXIT)(lambda _: self.stopping.set())
+
+        @self.feature(lsp.SHUTDOWN)
+        async def shutdown(_: None) -> None:
+            await self.controller.aclose()
+
+    def task_changed(self, state: TaskState) -> None:
+        self._notify(state)
+
+    def chat_changed(self, delta: ChatDelta) -> None:
+        self._notify(delta)
+
+    def catalog_changed(self) -> None:
+        self._notify(Empty())
+
+    def warn(self, message: str) -> None:
+        self.protocol.notify(lsp.WINDOW_SHOW_MESSAGE, {"type": 2, "message": message})
+
+    def _notify(self, value: object) -> None:
+        if not self.stopping.is_set():
+            self.protocol.notify(_METHOD_OF[type(value)], converter.unstructure(value))
+
+    def report_server_error(self, error: Exception, source: object) -> None:
+        """pygls has answered the request and logged anything unexpected."""
+
+
+def _initialize_result() -> dict[str, Any]:
+    server_info = {"name": "thermos", "version": version("thermos-agent")}
+    return {"capabilities": {}, "serverInfo": server_info}
+
+
+def _typed(handler: Callable[[Any], Awaitable[object]], params_type: type) -> Any:
+    async def handle(raw: Any) -> Any:
+        try:
+            params: object = converter.structure(raw or {}, params_type)
+        except Exception as error:
+            raise JsonRpcInvalidParams(f"Invalid params: {describe_errors(error)}") from None
+        try:
+            return converter.unstructure(await handler(params))
+        except (ThermosError, OSError) as error:
+            raise JsonRpcException(str(error), _REQUEST_FAILED) from None
+
+    return handle
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
+
+
+async def _serve(clock: Clock) -> None:
+    # Nothing else may write into the protocol's stream.
+    stdout = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    sidecar = Sidecar(clock)
+    sidecar.protocol.set_writer(StdoutWriter(stdout))
+    reader = StdinAsyncReader(sys.stdin.buffer, sidecar.thread_pool)
+    try:
+        await run_async(sidecar.stopping, reader, sidecar.protocol)
+    finally:
+        sidecar.stopping.set()
+        await sidecar.controller.aclose()
+
+
+def serve(clock: Clock | None = None) -> None:
+    # Below this level pygls logs whole messages, and one of them carries the API keys.
+    logging.getLogger("pygls").setLevel(logging.ERROR)
+    logging.getLogger(JsonRPCProtocol.__module__).addFilter(_is_unexpected)
+    asyncio.run(_serve(clock or SystemClock()))

@@ -1,0 +1,38 @@
+"""How long this user's recent pauses and tools took. It never leaves the machine."""
+
+from collections.abc import Sequence
+
+from attrs import evolve, frozen
+
+from thermos.cache.pauses import REMEMBERED, Pause, PauseModel, Waiting
+
+
+@frozen
+class Wait:
+    kind: Waiting
+    since: float
+    until: float | None = None
+    task: str | None = None
+    """For a pause that is still going on: the task whose next turn ends it."""
+
+
+@frozen
+class Waits:
+    waits: tuple[Wait, ...] = ()
+
+    def after_turn(self, task: str, began: float, ended: float, tools: Sequence[Wait]) -> "Waits":
+        waits = [
+            evolve(wait, until=began, task=None) if wait.task == task else wait
+            for wait in self.waits
+        ]
+        waits += [*tools, Wait("turn", ended, task=task)]
+        recent = ([w for w in waits if w.kind == kind][-REMEMBERED:] for kind in ("turn", "tool"))
+        return Waits(tuple(wait for of_kind in recent for wait in of_kind))
+
+    def model(self, now: float) -> PauseModel:
+        return PauseModel.learnt(
+            [
+                Pause(wait.kind, max((wait.until or now) - wait.since, 0), wait.until is not None)
+                for wait in self.waits
+            ]
+        )

@@ -1,0 +1,159 @@
+"""The loop: ask the model, run its tools, and repeat until it has nothing more to call."""
+
+import asyncio
+from collections.abc import Callable
+
+from attrs import evolve
+
+from thermos.cache.budget import MID_TURN_SHARE
+from thermos.cache.state import input_price
+from thermos.errors import ThermosError
+from thermos.messages import AssistantMessage, Recorded, Usage, UserMessage
+from thermos.models.profile import Profile
+from thermos.prompt.note import render_note
+from thermos.prompt.service import SystemPromptCacheService
+from thermos.providers.base import ProviderError, Reply, StopReason
+from thermos.store import entries
+from thermos.store.entries import Delivery, NoteFacts
+from thermos.store.waits import Wait
+from thermos.task.accounts import Accounts
+from thermos.task.chat import LiveReply
+from thermos.task.compaction import Compactor
+from thermos.task.context import TaskContext
+from thermos.task.history import History
+from thermos.task.keepalive import Keeper
+from thermos.task.limits import FailureStreak, TurnLimits
+from thermos.task.requester import Draft, Requester
+from thermos.task.scope import RequestApiScope
+from thermos.task.tool_step import ToolStep
+from thermos.task.toolset import Toolset
+from thermos_protocol.report import Purpose
+
+_STOP_NOTICES: dict[StopReason, str] = {
+    "length": "The reply was cut off at the model's output limit.",
+    "refusal": "The model declined to answer.",
+}
+
+
+class Agent:
+    """One conversation with a model."""
+
+    def __init__(
+        self,
+        context: TaskContext,
+        history: History,
+        prompts: SystemPromptCacheService,
+        profile: Callable[[], Profile],
+        purpose: Purpose,
+    ) -> None:
+        self.context = context
+        self.history = history
+        self.prompts = prompts
+        self.accounts = Accounts(context, is_main=purpose == "turn")
+        self.requester = Requester(context, history, prompts, self.accounts, profile)
+        self.compactor = Compactor(context, history, prompts, self.accounts, self.requester)
+        self.keeper = Keeper(context, history, self.accounts, self.requester)
+        self.tool_waits: list[Wait] = []
+        self._purpose: Purpose = purpose
+
+    def say(self, text: str, shown: str, facts: NoteFacts, loaded: dict[str, str]) -> None:
+        history = self.history
+        note = render_note(self.context.clock.now(), history.conversation.facts, facts)
+        message = history.encode(UserMessage(text, note))
+        history.add(entries.UserSaid(message, shown, facts, loaded), durable=True)
+
+    async def work(self, toolset: Toolset, limits: TurnLimits) -> None:
+        history, failures = self.history, FailureStreak()
+        while True:
+            self._announce_mode()
+            scope = await self.requester.scope()
+            tokens = history.conversation.tokens()
+            await limits.before_request(
+                input_price(tokens, self.cached_tokens(), scope.prices, "short")
+            )
+            self.keeper.stop()
+            await self.compactor.compact_past(MID_TURN_SHARE, scope)
+            reply = await self._reply_or_recover()
+            if calls := history.conversation.open_calls:
+                since = self.context.clock.now()
+                self.keeper.start("tool", since)
+                step = ToolStep(self.context, history, toolset, self.prompts.prompt)
+                await step.run(calls)
+                self.tool_waits.append(Wait("tool", since, self.context.clock.now()))
+                failures.observe(step.outcomes)
+                await limits.after_tools(failures)
+            elif notice := _STOP_NOTICES.get(reply.stop):
+                return history.notice("warning", notice)
+            elif not reply.recorded.wire:
+                return history.notice("warning", "The model gave an empty reply.")
+            elif reply.stop != "pause":
+                return None
+
+    def cached_tokens(self) -> int:
+        """What the next request can expect to read."""
+        warmth = self.accounts.live_warmth(self.history.conversation)
+        usable = self.history.follows(self.prompts.prompt)
+        return (
+            warmth.tokens
+            if warmth and usable and not warmth.expired(self.context.clock.now())
+            else 0
+        )
+
+    def _announce_mode(self) -> None:
+        """A switch in the middle of a turn cannot wait for the user's next message."""
+        conversation, mode = self.history.conversation, self.context.choices.mode
+        if mode != conversation.facts.mode and conversation.awaits_reply:
+            self.say("", "", evolve(conversation.facts, mode=mode), {})
+
+    async def _reply_or_recover(self) -> Reply:
+        """Tries a compaction for an overflow, then withdraws tool output that cannot be sent."""
+        can_compact = can_withdraw = True
+        while True:
+            try:
+                return await self._reply()
+            except ProviderError as error:
+                if error.kind == "overflow" and can_compact:
+                    can_compact = False
+                    try:
+                        await self.compactor.compact()
+                        continue
+                    except ThermosError as failure:
+                        self.history.notice("warning", f"Compaction did not help. {failure}")
+                if not (error.kind in ("overflow", "refused") and can_withdraw):
+                    raise
+                if not self.history.withdraw_results(error, self.context.folder.output):
+                    raise
+                can_withdraw = False
+                self.history.notice("warning", f"A tool's result could not be sent. {error}")
+
+    async def _reply(self) -> Reply:
+        history, live = self.history, LiveReply(self.history.chat)
+        delivery: Delivery | None = None
+
+        def draft(scope: RequestApiScope) -> Draft:
+            nonlocal delivery
+            delivery, stored = history.delivery(scope.prompt), history.conversation.messages
+            return Draft([*stored, delivery.recorded] if delivery else stored, self._purpose)
+
+        def store(recorded: Recorded, usage: Usage) -> None:
+            history.add(entries.Replied(recorded, usage, delivery), live.id)
+
+        try:
+            reply = await self.requester.ask(draft, live)
+            if reply.stop == "overflow":
+                raise ProviderError("overflow", "The reply did not fit in the context window.")
+        except asyncio.CancelledError:
+            # The user has read this much, so the model should know that it said it.
+            said = live.text_so_far.strip()
+            live.discard()
+            if said:
+                store(history.encode(AssistantMessage(said)), Usage())
+            raise
+        except ProviderError:
+            live.discard()
+            raise
+        if reply.recorded.wire:
+            store(reply.recorded, reply.usage)
+        else:
+            live.discard()
+        return reply

@@ -1,0 +1,133 @@
+"""The user's settings, Profiles, keys and toggles, as they stand at this moment."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from thermos.clock import Clock
+from thermos.errors import ThermosError
+from thermos.files import FileCache
+from thermos.freshness.coordinator import Source
+from thermos.inputs import profiles
+from thermos.inputs.remote import RemoteConfigSource
+from thermos.inputs.settings import Layer, merge, prompt_settings, read_settings_file
+from thermos.inputs.settings_schema import Settings
+from thermos.models.profile import Profile
+from thermos.providers.base import Endpoint
+from thermos.store.document import SharedDocument
+from thermos.store.toggles import Toggles
+from thermos.task.demo import DEMO_PROFILE, DemoProvider
+from thermos.tools.environment import child_environment
+from thermos_protocol.catalog import Problem, ProfileCatalog, ProfileInfo
+
+# Local servers take placeholders such as "none", which also occur in ordinary text.
+_SHORTEST_SECRET = 8
+
+
+class Configuration:
+    def __init__(
+        self,
+        home: Path,
+        environ: Mapping[str, str],
+        clock: Clock,
+        on_change: Callable[[Source], None],
+    ) -> None:
+        self.home = home
+        self.environ = environ
+        self.toggles = SharedDocument(home / "toggles.json", Toggles())
+        self.remote = RemoteConfigSource(home / "cache", clock, lambda: on_change("remote_config"))
+        self._on_change = on_change
+        self._keys: Mapping[str, str] = {}
+        self._demo = DemoProvider(clock)
+        self._editor: tuple[Layer, ...] = ()
+        settings_path = home / "settings.json"
+        self._file = FileCache(settings_path, lambda: read_settings_file(settings_path))
+        self._catalog = FileCache(
+            home / "profiles.json", lambda: profiles.load_catalog(home, environ)
+        )
+        self._merged: tuple[object, Settings, tuple[Problem, ...]] = (None, Settings(), ())
+        self._hidden: tuple[object, frozenset[str], dict[str, str]] = (None, frozenset(), {})
+
+    def settings(self) -> Settings:
+        """Raises while settings.json is unreadable, since it may hold limits and denials."""
+        local = (self._file.get(), *self._editor)
+        if self._merged[0] != (local, self.remote.current()):
+            self.remote.set_url(merge(local)[0].remote_config_url)
+            remote = self.remote.current()
+            layers = (*local, Layer("remote config", "organisation", remote.settings))
+            self._merged = ((local, remote), *merge(layers))
+        return self._merged[1]
+
+    def last_settings(self) -> Settings:
+        """For display, which must not fail."""
+        return self._merged[1]
+
+    def settings_problems(self) -> tuple[Problem, ...]:
+        try:
+            self.settings()
+        except ThermosError as error:
+            return (Problem("settings.json", str(error), path=str(self.home / "settings.json")),)
+        return self._merged[2]
+
+    def set_editor_settings(self, user: Mapping[str, Any], workspace: Mapping[str, Any]) -> None:
+        before = prompt_settings(self.last_settings())
+        # The editor has settings of its own under the same prefix.
+        self._editor = (
+            Layer("user settings", "user", user, reports_unknown_keys=False),
+            Layer("workspace settings", "anyone", workspace, reports_unknown_keys=False),
+        )
+        self.settings_problems()
+        if prompt_settings(self.last_settings()) != before:
+            self._on_change("settings")
+
+    def set_keys(self, keys: Mapping[str, str]) -> None:
+        self._keys = dict(keys)
+
+    def profile(self, name: str | None) -> Profile:
+        return self._demo.profile() if name == DEMO_PROFILE else self._catalog.get().get(name)
+
+    def endpoint(self, profile: Profile) -> Endpoint:
+        if profile.name == DEMO_PROFILE:
+            return Endpoint(profile.base_url, "demo")
+        return profiles.endpoint_for(profile, self.environ, self._keys)
+
+    def describe_profiles(self) -> ProfileCatalog:
+        catalog = self._catalog.get()
+        infos = tuple(
+            ProfileInfo(
+                each.name,
+                each.api,
+                each.model,
+                profiles.needs_key(each, self.environ, self._keys),
+                each.base_url,
+            )
+            for each in catalog.profiles.values()
+        )
+        return ProfileCatalog(
+            str(catalog.path), infos, profiles.PRESETS, catalog.problems, catalog.default
+        )
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets()[0]:
+            text = text.replace(secret, "[API key removed]")
+        return text
+
+    def child_environment(self) -> dict[str, str]:
+        return self._secrets()[1]
+
+    def _secrets(self) -> tuple[frozenset[str], dict[str, str]]:
+        catalog = self._catalog.get()
+        if self._hidden[0] != (catalog, self._keys):
+            variables = profiles.key_variables(catalog)
+            keys = (*self._keys.values(), *(self.environ.get(name, "") for name in variables))
+            # A key stays secret after its Profile is edited away or profiles.json is broken.
+            secrets = self._hidden[1] | {
+                key.strip() for key in keys if len(key.strip()) >= _SHORTEST_SECRET
+            }
+            environment = child_environment(self.environ, variables, secrets)
+            self._hidden = ((catalog, self._keys), secrets, environment)
+        return self._hidden[1:]
+
+    async def aclose(self) -> None:
+        await self.remote.aclose()
+        self._demo.close()

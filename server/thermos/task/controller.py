@@ -1,0 +1,134 @@
+"""Starts, opens and closes tasks. Both front doors go through it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from thermos.clock import Clock
+from thermos.errors import ThermosError
+from thermos.freshness.coordinator import Source
+from thermos.freshness.registry import Subscription
+from thermos.store.tasks import TaskChoices, TaskFolder
+from thermos.task.services import Listener, Services
+from thermos.task.task import Task
+from thermos.task.workspace import Workspace
+from thermos_protocol.task import ApprovalMode, Mode
+
+
+def home_from(environ: Mapping[str, str]) -> Path:
+    chosen = environ.get("THERMOS_HOME")
+    return Path(chosen or user_data_path("thermos", appauthor=False)).expanduser().resolve()
+
+
+class TaskController:
+    def __init__(
+        self, home: Path, environ: Mapping[str, str], clock: Clock, listener: Listener
+    ) -> None:
+        self.services = Services(home, environ, clock, listener, self.invalidate)
+        self.config = self.services.config
+        self._tasks: dict[str, Task] = {}
+        self._workspaces: dict[Path, Workspace] = {}
+        self._opening: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._home_watch: Subscription | None = None
+
+    def invalidate(self, source: Source, workspace: Path | None = None) -> None:
+        for task in self.tasks_in(workspace):
+            task.drift.coordinator.invalidate(source)
+
+    def watch_catalog(self) -> None:
+        """Tells the listener of changes to the Profiles even while no task is open."""
+        listener = self.services.listener
+        self._home_watch = self._home_watch or self.services.watchers.subscribe_home(
+            lambda source: listener.catalog_changed() if source == "profile_catalog" else None
+        )
+
+    def tasks_in(self, workspace: Path | None) -> list[Task]:
+        return [t for t in self._tasks.values() if workspace in (None, t.context.workspace.path)]
+
+    def task(self, task_id: str) -> Task:
+        if task_id not in self._tasks:
+            TaskFolder(self.services.home, task_id).load()
+            raise ThermosError(f"Task {task_id} is not open. Call thermos/openTask first.")
+        return self._tasks[task_id]
+
+    async def start(
+        self,
+        workspace: Path,
+        profile: str | None = None,
+        mode: Mode | None = None,
+        approvals: ApprovalMode | None = None,
+        *,
+        simulated: bool = False,
+    ) -> Task:
+        if not workspace.is_dir():
+            raise ThermosError(f"The workspace {workspace} is not a folder.")
+        settings, mode, now = self.config.settings(), mode or "act", self.services.clock.now()
+        bound = {"plan": settings.plan_profile, "act": settings.act_profile}
+        if simulated:
+            bound.clear()
+        elif profile:
+            bound[mode] = profile
+        plan, act = (self.config.profile(bound.get(m) or profile).name for m in ("plan", "act"))
+        choices = TaskChoices(
+            str(workspace.resolve()), plan, act, mode, approvals or "ask", now, simulated=simulated
+        )
+        folder = TaskFolder.new(self.services.home, now)
+        folder.save(choices)
+        return await self.open(folder.id)
+
+    async def open(self, task_id: str) -> Task:
+        folder = TaskFolder(self.services.home, task_id)
+        async with self._opening[task_id]:
+            if task_id not in self._tasks:
+                self._tasks[task_id] = await self._open(folder)
+            return self._tasks[task_id]
+
+    async def _open(self, folder: TaskFolder) -> Task:
+        folder.load()
+        lock = folder.lock()
+        choices = folder.load()  # Another sidecar may have changed them until now.
+        workspace = self._workspace(Path(choices.workspace))
+        workspace.task_toggles[folder.id] = choices.toggles
+        self.services.learn_pauses()
+        task = None
+        try:
+            task = Task(self.services, workspace, folder, choices, lock)
+            await task.open()
+        except BaseException:
+            if task:
+                await task.close()
+            lock.release()
+            await self._leave(workspace, folder.id)
+            raise
+        return task
+
+    async def close(self, task_id: str) -> None:
+        async with self._opening[task_id]:
+            if task := self._tasks.pop(task_id, None):
+                await task.close()
+                await self._leave(task.context.workspace, task_id)
+
+    def visit(self, path: Path) -> Workspace:
+        """A workspace to look at. With no task open in it, it starts no MCP server."""
+        path = path.resolve()
+        return self._workspaces.get(path) or Workspace(path, self.config, lambda: None)
+
+    def _workspace(self, path: Path) -> Workspace:
+        if path not in self._workspaces:
+            self._workspaces[path] = Workspace(
+                path, self.config, lambda: self.invalidate("mcp_registry", path)
+            )
+        return self._workspaces[path]
+
+    async def _leave(self, workspace: Workspace, task_id: str) -> None:
+        del workspace.task_toggles[task_id]
+        if not workspace.task_toggles:
+            del self._workspaces[workspace.path]
+            await workspace.hub.aclose()
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*map(self.close, list(self._opening)))
+        await self.services.aclose()

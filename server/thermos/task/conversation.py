@@ -1,0 +1,151 @@
+"""A conversation's state, folded from the entries of one branch and from nothing else."""
+
+from attrs import evolve, frozen
+
+from thermos.messages import AssistantMessage, Recorded, ToolCall, ToolResult, UserMessage
+from thermos.store import entries
+from thermos.store.entries import Entry, NoteFacts, Rebased
+from thermos.task.estimator import TokenEstimator
+from thermos_protocol.task import BuildReason
+
+
+@frozen
+class Breaks:
+    """What has happened since the last accepted request that explains a cache miss."""
+
+    rebuilt: BuildReason | None = None
+    repaired: bool = False
+    compacted: bool = False
+    rewound: bool = False
+
+
+def _has_image(messages: list[Recorded]) -> bool:
+    return any(
+        each.message.images
+        for each in messages
+        if isinstance(each.message, UserMessage | ToolResult)
+    )
+
+
+class Conversation:
+    def __init__(self, start: Rebased) -> None:
+        self.base = start
+        self.messages: list[Recorded] = []
+        self.accepted = 0
+        """How many messages the last accepted request on this base held."""
+        self.settled = 0
+        """How many messages are binding. A provider's refusal can withdraw the rest."""
+        self.breaks = Breaks()
+        self.open_calls: list[ToolCall] = []
+        self.delivered: set[str] = set()
+        self.loaded: dict[str, str] = {}
+        self.seen: dict[str, str] = {}
+        self.facts = NoteFacts()
+        self.estimator = TokenEstimator()
+        self.last_prompt_tokens: int | None = None
+        self.last_compaction: Entry | None = None
+        self.restored_tokens = 0
+        """The size that undoing a compaction left, which is not compacted again at once."""
+        self.last_end: Entry | None = None
+        self.in_turn = False
+        self._when_settled = (self.facts, self.loaded)
+        self._rebase(start)
+
+    def apply(self, entry: Entry) -> None:
+        match event := entry.event:
+            case entries.UserSaid():
+                self._add(event.recorded)
+                self.facts, self.in_turn = event.facts, True
+                self.loaded = self.loaded | event.loaded
+            case entries.Accepted():
+                self.accepted, self.breaks = len(self.messages), Breaks()
+                self._settle()
+            case entries.Replied():
+                self._reply(event)
+            case entries.ToolAnswered():
+                self._add(event.recorded)
+                self.seen.update(event.seen)
+                self.loaded = self.loaded | event.loaded
+                self.open_calls = self.open_calls[1:]
+            case entries.Withdrawn():
+                self._withdraw(event)
+            case entries.Rebased():
+                self._rebase(event)
+                self._note_break(entry, event)
+            case entries.Branched():
+                self.breaks = evolve(self.breaks, rewound=True)
+            case entries.TurnEnded():
+                self.last_end, self.in_turn = entry, False
+
+    @property
+    def awaits_reply(self) -> bool:
+        return bool(self.messages) and not isinstance(self.messages[-1].message, AssistantMessage)
+
+    def sends_first_image(self) -> bool:
+        new, old = self.messages[self.accepted :], self.messages[: self.accepted]
+        return _has_image(new) and not _has_image(old)
+
+    def _add(self, recorded: Recorded) -> None:
+        self.messages.append(recorded)
+        self.estimator.add(recorded.message)
+
+    def _settle(self) -> None:
+        self.settled = len(self.messages)
+        self._when_settled = (self.facts, self.loaded)
+
+    def _reply(self, event: entries.Replied) -> None:
+        if event.delivery:
+            self._add(event.delivery.recorded)
+            self.delivered.update(event.delivery.change_ids)
+            self.loaded = self.loaded | event.delivery.loaded
+        self._add(event.recorded)
+        self.last_prompt_tokens = event.usage.prompt
+        self.estimator.correct(event.usage, self.base.head_tokens)
+        assert isinstance(event.recorded.message, AssistantMessage)
+        self.open_calls, self.in_turn = list(event.recorded.message.calls), True
+        self._settle()
+
+    def _withdraw(self, event: entries.Withdrawn) -> None:
+        while len(self.messages) > self.settled:
+            self.estimator.add(self.messages.pop().message, sign=-1)
+        self.facts, self.loaded = self._when_settled
+        for recorded in event.replacements:
+            self._add(recorded)
+
+    def _rebase(self, event: Rebased) -> None:
+        self.base, self.messages, self.delivered = event, [], set()
+        self.accepted = self.settled = 0
+        self.estimator.start_over()
+        for recorded in event.messages:
+            self._add(recorded)
+            if isinstance(recorded.message, AssistantMessage):
+                self.settled = len(self.messages)
+        if event.loaded is not None:
+            self.loaded = dict(event.loaded)
+            self._when_settled = (self.facts, self.loaded)
+
+    def _note_break(self, entry: Entry, event: Rebased) -> None:
+        match event.cause:
+            case "compaction":
+                self.breaks = evolve(self.breaks, compacted=True)
+                self.settled = max(self.settled, 1)  # The summary is never withdrawn.
+                self.last_compaction, self.restored_tokens = entry, 0
+            case "undo":
+                self.breaks = evolve(self.breaks, compacted=False, rewound=True)
+                self.last_compaction, self.restored_tokens = None, self.tokens()
+            case "repair":
+                self.breaks = evolve(self.breaks, repaired=True)
+            case reason:
+                self.breaks = evolve(self.breaks, rebuilt=reason)
+
+    def tokens(self) -> int:
+        return self.estimator.tokens(self.base.head_tokens)
+
+
+def fold(branch: list[Entry]) -> Conversation:
+    start = branch[0].event
+    assert isinstance(start, Rebased)
+    conversation = Conversation(start)
+    for entry in branch[1:]:
+        conversation.apply(entry)
+    return conversation

@@ -1,0 +1,45 @@
+"""The questions that a task is waiting for the user to answer."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Literal
+
+from attrs import frozen
+
+from thermos.errors import ThermosError
+from thermos_protocol.task import Approval
+
+
+@frozen
+class Answer:
+    decision: Literal["allow", "always", "deny"]
+    feedback: str | None = None
+
+    @property
+    def allowed(self) -> bool:
+        return self.decision != "deny"
+
+
+class Desk:
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
+        self._waiting: dict[str, tuple[Approval, asyncio.Future[Answer]]] = {}
+
+    @property
+    def pending(self) -> tuple[Approval, ...]:
+        return tuple(approval for approval, answer in self._waiting.values() if not answer.done())
+
+    async def ask(self, approval: Approval) -> Answer:
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._waiting[approval.id] = (approval, answer)
+        self._on_change()
+        try:
+            return await answer
+        finally:
+            del self._waiting[approval.id]
+            self._on_change()
+
+    def answer(self, approval_id: str, answer: Answer) -> None:
+        if all(approval.id != approval_id for approval in self.pending):
+            raise ThermosError("That approval is no longer pending.")
+        self._waiting[approval_id][1].set_result(answer)

@@ -1,0 +1,79 @@
+"""Watches one task's prompt inputs, and accepts their changes when the user says so."""
+
+import logging
+
+from thermos.errors import ThermosError
+from thermos.freshness.comparison import Reading, compare
+from thermos.freshness.coordinator import PromptFreshnessInvalidationCoordinator, Source
+from thermos.prompt.parts import PromptInputs
+from thermos.task.agent import Agent
+from thermos.task.on_demand import OnDemandInputs
+from thermos.task.reading import read_inputs
+from thermos_protocol.task import Freshness, PromptChange, RefreshMethod
+
+_log = logging.getLogger(__name__)
+
+
+class Drift:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._context = context = agent.context
+        self._on_demand = OnDemandInputs(context)
+        self._refreshes = 0
+        self.freshness = Freshness("unknown")
+        self.coordinator = PromptFreshnessInvalidationCoordinator(self._compare)
+        self._subscription = context.services.watchers.subscribe(
+            context.workspace.path, self.coordinator.invalidate
+        )
+
+    async def aclose(self) -> None:
+        self._subscription.close()
+        await self.coordinator.aclose()
+
+    async def read(self) -> Reading:
+        return self._reading(await read_inputs(self._context))
+
+    async def refresh(self, method: RefreshMethod) -> None:
+        reading = self._reading(await read_inputs(self._context, patiently=True))
+        prompts = self._agent.prompts
+        if method == "rebuild":
+            profile = self._agent.requester.profile()
+            prompts.rebuild(profile, reading.inputs, reading.loaded_changes)
+            self._agent.accounts.health.reset()
+        else:
+            prompts.append(reading.inputs, reading.loaded_changes)
+        self._refreshes += 1
+        self._agent.keeper.replan()
+        await self.coordinator.flush()
+
+    def _reading(self, inputs: PromptInputs) -> Reading:
+        context, prompt = self._context, self._agent.prompts.prompt
+        discovery, loaded = context.workspace.found.discovery, self._agent.history.loaded(prompt)
+        in_use = loaded.keys() | prompt.accepted.by_id.keys()
+        if unreadable := sorted(in_use.intersection(discovery.unreadable)):
+            raise ThermosError(f"Cannot read {', '.join(unreadable)}.")
+        files = (found.path for each in loaded if (found := self._on_demand.find(each)))
+        self._subscription.follow([*discovery.link_targets, *filter(None, files)])
+        current = {input_id: self._on_demand.current_text(input_id) for input_id in loaded}
+        changes = {input_id: text for input_id, text in current.items() if text != loaded[input_id]}
+        # A switch of Profile that the user has made is not drift; an edit to this one is.
+        switched = context.choices.profile != prompt.target.profile
+        profile = None if switched else self._agent.requester.profile()
+        return Reading(profile, inputs, changes)
+
+    async def _compare(self, sources: frozenset[Source]) -> None:
+        refreshes = self._refreshes
+        try:
+            freshness = compare(await self.read(), self._agent.prompts.prompt)
+        except ThermosError as error:
+            _log.warning("The prompt inputs could not be compared: %s", error)
+            summary = "Some inputs could not be read. The Inputs view names them."
+            freshness = Freshness("unknown", (PromptChange("unreadable", summary, False),))
+        # What was read before a refresh says nothing about the prompt after it.
+        if refreshes == self._refreshes:
+            self.freshness = freshness
+            self._context.changed()
+        if sources & {"settings", "profile_catalog"}:
+            self._agent.keeper.replan()
+        if sources:
+            self._context.services.listener.catalog_changed()

@@ -1,0 +1,166 @@
+"""Writes one conversation: each change goes to the transcript, and only then takes effect."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from attrs import evolve
+
+from thermos.clock import Clock
+from thermos.errors import ThermosError
+from thermos.messages import AssistantMessage, Message, Recorded, SystemMessage, ToolResult
+from thermos.models.traits import Traits
+from thermos.prompt.frozen import AppendedChange, FrozenPrompt
+from thermos.providers.registry import adapter_for
+from thermos.store import entries
+from thermos.store.entries import Delivery, Entry, Event, Rebased, new_id
+from thermos.store.transcript import Transcript
+from thermos.task.chat import ChatFeed, items_of
+from thermos.task.conversation import Conversation, fold
+from thermos.task.estimator import head_tokens
+from thermos_protocol.chat import NoticeItem, ToolItem
+
+_INTERRUPTED = (
+    "Interrupted: Thermos stopped before this call's result was stored. It may have run in part "
+    "or not at all, so check before repeating it."
+)
+
+
+def _encode_all(messages: Iterable[Message], traits: Traits) -> tuple[Recorded, ...]:
+    """Appended changes are left out: a build folds them in, or they are delivered again."""
+    encode = adapter_for(traits).encode
+    return tuple(encode(each, traits) for each in messages if not isinstance(each, SystemMessage))
+
+
+def start_of(prompt: FrozenPrompt) -> Rebased:
+    return Rebased(prompt.prefix, prompt.head.traits, head_tokens(prompt.head), (), "task_start")
+
+
+class History:
+    def __init__(self, transcript: Transcript, chat: ChatFeed, clock: Clock) -> None:
+        self.transcript = transcript
+        self.chat = chat
+        self.conversation: Conversation = fold(transcript.branch)
+        self._clock = clock
+        chat.load(transcript.branch)
+
+    def add(self, event: Event, entry_id: str | None = None, *, durable: bool = False) -> Entry:
+        entry = self.transcript.append(event, self._clock.now(), entry_id=entry_id, durable=durable)
+        self.conversation.apply(entry)
+        for item in items_of(entry):
+            self.chat.put(item)
+        return entry
+
+    def branch_before(self, entry: Entry) -> None:
+        keep = self.transcript.branch.index(entry)
+        self.transcript.append(entries.Branched(), self._clock.now(), keep=keep, durable=True)
+        self.conversation = fold(self.transcript.branch)
+        self.chat.load(self.transcript.branch)
+
+    def notice(self, level: Literal["info", "warning", "error"], text: str) -> None:
+        self.add(entries.Noted(NoticeItem(new_id(), level, text)))
+
+    def encode(self, message: Message) -> Recorded:
+        traits = self.conversation.base.traits
+        return adapter_for(traits).encode(message, traits)
+
+    def close_calls(self) -> None:
+        """An unanswered call would fail every later request."""
+        for call in self.conversation.open_calls:
+            result = self.encode(ToolResult(call.id, _INTERRUPTED, is_error=True))
+            self.add(
+                entries.ToolAnswered(result, ToolItem(new_id(), call.name, call.name, "cancelled"))
+            )
+
+    def undelivered(self, prompt: FrozenPrompt) -> list[AppendedChange]:
+        return [each for each in prompt.appended if each.id not in self.conversation.delivered]
+
+    def delivery(self, prompt: FrozenPrompt) -> Delivery | None:
+        """Appended changes go last in a request, and only after a user turn."""
+        changes = self.undelivered(prompt)
+        if not changes or not self.conversation.awaits_reply:
+            return None
+        return Delivery(
+            self.encode(SystemMessage("\n\n".join(change.text for change in changes))),
+            tuple(change.id for change in changes),
+            {key: text for change in changes for key, text in change.loaded.items()},
+        )
+
+    def loaded(self, prompt: FrozenPrompt) -> dict[str, str]:
+        """The accepted text of each skill, workflow and scoped rule in this conversation."""
+        loaded = dict(self.conversation.loaded)
+        for change in self.undelivered(prompt):
+            loaded.update(change.loaded)
+        return {input_id: text for input_id, text in loaded.items() if text}
+
+    def follows(self, prompt: FrozenPrompt) -> bool:
+        """Whether the stored wire blocks are valid, as they are, behind this prompt."""
+        conversation = self.conversation
+        in_force = {change.id for change in prompt.appended}
+        return conversation.base.prefix == prompt.prefix and conversation.delivered <= in_force
+
+    def rebase(
+        self,
+        prompt: FrozenPrompt,
+        cause: entries.RebaseCause,
+        messages: Sequence[Message] | None = None,
+        *,
+        summary: str | None = None,
+        loaded: dict[str, str] | None = None,
+    ) -> None:
+        """Encodes the conversation anew, which drops its thinking for good."""
+        if messages is None:
+            messages = [each.message for each in self.conversation.messages]
+        start = start_of(prompt)
+        recorded = _encode_all(messages, start.traits)
+        self.add(
+            evolve(start, messages=recorded, cause=cause, summary=summary, loaded=loaded),
+            durable=True,
+        )
+
+    def repair(self, prompt: FrozenPrompt) -> None:
+        """The canonical form: each call has a unique id and one result, straight after it."""
+        messages = [each.message for each in self.conversation.messages]
+        repaired: list[Message] = []
+        for index, message in enumerate(messages):
+            if isinstance(message, AssistantMessage):
+                repaired += _paired(message, messages[index + 1 :], f"call_{index}_")
+            elif not isinstance(message, ToolResult):
+                repaired.append(message)
+        self.rebase(prompt, "repair", repaired)
+
+    def withdraw_results(self, reason: ThermosError, folder: Path) -> bool:
+        """Swaps tool output that the provider refused for a pointer to it on disk."""
+        refused = [each.message for each in self.conversation.messages[self.conversation.settled :]]
+        if not refused or not all(isinstance(each, ToolResult) for each in refused):
+            return False
+        self.withdraw(reason, folder)
+        return True
+
+    def withdraw(self, reason: ThermosError | str, folder: Path) -> None:
+        replacements = []
+        for each in self.conversation.messages[self.conversation.settled :]:
+            if isinstance(each.message, ToolResult):
+                folder.mkdir(parents=True, exist_ok=True)
+                path = folder / f"refused-{new_id()}.txt"
+                path.write_bytes(each.message.text.encode("utf-8", "replace"))
+                text = f"The call ran, but its result could not be sent. {reason} Text: {path}"
+                replacements.append(self.encode(ToolResult(each.message.call_id, text, True)))
+        self.add(entries.Withdrawn(tuple(replacements)))
+
+
+def _paired(reply: AssistantMessage, later: Sequence[Message], id_prefix: str) -> list[Message]:
+    results: list[ToolResult] = []
+    for message in later:
+        if isinstance(message, AssistantMessage):
+            break
+        if isinstance(message, ToolResult):
+            results.append(message)
+    calls, answers = [], []
+    for number, call in enumerate(reply.calls):
+        found = next((each for each in results if each.call_id == call.id), None)
+        if found:
+            results.remove(found)
+        calls.append(evolve(call, id=f"{id_prefix}{number}"))
+        answers.append(evolve(found or ToolResult("", _INTERRUPTED, True), call_id=calls[-1].id))
+    return [evolve(reply, calls=tuple(calls)), *answers]

@@ -1,0 +1,112 @@
+"""Lists a workspace's prompt inputs, and stores the user's toggles and consents."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import evolve
+
+from thermos.errors import ThermosError
+from thermos.files import to_json
+from thermos.inputs.model import McpServer, PromptInput
+from thermos.prompt.collect import full_text, is_always_sent, part_for
+from thermos.task.controller import TaskController
+from thermos.task.estimator import text_tokens
+from thermos.task.on_demand import OnDemandInputs
+from thermos.task.workspace import Workspace, server_enabled
+from thermos_protocol.catalog import InputCatalog, InputInfo, ToggleScope
+from thermos_protocol.converter import converter
+
+
+def _describe_input(each: PromptInput, toggles: Mapping[str, bool], nested: bool) -> InputInfo:
+    whole, part = text_tokens(full_text(each)), part_for(each)
+    if nested or each.globs:
+        tokens, note = whole, f"Sent with the first file in {', '.join(each.globs) or 'its folder'}"
+    elif is_always_sent(each) or each.kind == "subagent":
+        tokens, note = text_tokens(part.text if part else ""), None
+    else:
+        tokens, note = text_tokens(part.text if part else ""), f"{whole:,} tokens more when used"
+    return InputInfo(
+        id=each.id,
+        kind=each.kind,
+        name=each.name,
+        file=each.file,
+        enabled=toggles.get(each.id, True),
+        tokens=0 if each.consent else tokens,
+        note=None if each.consent else note,
+        path=str(each.path) if each.path else None,
+        consent=each.consent.question if each.consent else None,
+        consent_id=each.consent.id if each.consent else None,
+    )
+
+
+def _describe_server(
+    server: McpServer, workspace: Workspace, toggles: Mapping[str, bool]
+) -> InputInfo:
+    tools = [tool.definition for tool in workspace.hub.tools() if tool.server_id == server.id]
+    return InputInfo(
+        id=server.id,
+        kind="mcp",
+        name=server.name,
+        file=server.file,
+        enabled=server_enabled(server, toggles),
+        tokens=sum(text_tokens(to_json(converter.unstructure(tool)).decode()) for tool in tools),
+        note=workspace.hub.status(server.id) if workspace.task_toggles else "starts with a task",
+        path=str(server.path),
+        consent=server.consent.question if server.consent else None,
+        consent_id=server.consent.id if server.consent else None,
+    )
+
+
+async def list_inputs(controller: TaskController, path: Path, task_id: str | None) -> InputCatalog:
+    workspace, config = controller.visit(path), controller.config
+    problems = (*config.settings_problems(), *config.describe_profiles().problems)
+    found, toggles = await workspace.read(), workspace.toggles(task_id)
+    infos = {each.id: _describe_input(each, toggles, False) for each in found.discovery.inputs}
+    if task_id:
+        task = controller.task(task_id)
+        # Nested rules are known only once met. One that was switched off must stay in the list.
+        met = (*task.agent.history.conversation.loaded, *toggles, *task.context.awaiting_consent)
+        nested = map(OnDemandInputs(task.context).find, sorted(set(met) - infos.keys()))
+        infos |= {each.id: _describe_input(each, toggles, True) for each in nested if each}
+    servers = (_describe_server(server, workspace, toggles) for server in found.mcp.servers)
+    return InputCatalog(
+        (*infos.values(), *servers), (*found.discovery.problems, *found.mcp.problems, *problems)
+    )
+
+
+async def toggle(
+    controller: TaskController,
+    path: Path,
+    task_id: str | None,
+    input_id: str,
+    enabled: bool,
+    scope: ToggleScope,
+) -> None:
+    """It overrides any narrower choice that would hide it from the caller."""
+    task = controller.task(task_id) if task_id else None
+    own = dict(task.context.choices.toggles) if task else {}
+    own.pop(input_id, None)
+    if scope == "task":
+        if task is None:
+            raise ThermosError("There is no task to switch it for. Choose another scope.")
+        task.context.choose(toggles=own | {input_id: enabled})
+        return await task.drift.coordinator.flush("task_capability_toggle")
+    if task:
+        task.context.choose(toggles=own)
+    controller.config.toggles.update(
+        lambda toggles: toggles.switched(input_id, enabled, path.resolve(), scope == "global")
+    )
+    return await _flush_all(controller)
+
+
+async def consent(controller: TaskController, consent_id: str) -> None:
+    controller.config.toggles.update(
+        lambda toggles: evolve(toggles, consents=tuple({*toggles.consents, consent_id}))
+    )
+    await _flush_all(controller)
+
+
+async def _flush_all(controller: TaskController) -> None:
+    tasks = controller.tasks_in(None)
+    await asyncio.gather(*(task.drift.coordinator.flush("capability_mutation") for task in tasks))

@@ -1,0 +1,96 @@
+"""Keeps a conversation's cache warm while it waits for the user or for a tool."""
+
+import asyncio
+import logging
+from datetime import datetime
+
+from thermos.background import Background
+from thermos.cache.pauses import Waiting
+from thermos.cache.retention import PingPlan, next_ping
+from thermos.errors import ThermosError
+from thermos.task.accounts import Accounts
+from thermos.task.context import TaskContext
+from thermos.task.history import History
+from thermos.task.requester import Draft, Requester
+
+_log = logging.getLogger(__name__)
+
+
+class Keeper:
+    def __init__(
+        self, context: TaskContext, history: History, accounts: Accounts, requester: Requester
+    ) -> None:
+        self._context = context
+        self._history = history
+        self._accounts = accounts
+        self._requester = requester
+        self._background = Background()
+        self._watch: asyncio.Task[None] | None = None
+        self._wait: tuple[Waiting, float] | None = None
+        self.status: str | None = None
+
+    def start(self, waiting: Waiting, since: float) -> None:
+        self.stop()
+        self._wait = (waiting, since)
+        self._watch = self._background.start(self._keep_warm(waiting, since))
+
+    def replan(self) -> None:
+        if self._wait:
+            self.start(*self._wait)
+
+    def stop(self) -> None:
+        self._wait = self.status = None
+        if self._watch:
+            self._watch.cancel()
+
+    async def aclose(self) -> None:
+        self.stop()
+        await self._background.aclose()
+
+    async def _keep_warm(self, waiting: Waiting, since: float) -> None:
+        clock = self._context.clock
+        try:
+            # Planned again on waking: the settings, or the time, may have moved on.
+            while (due := await self._plan(waiting, since)) is not None:
+                if due > clock.now():
+                    await clock.sleep_until(due)
+                # A ping that has left is paid for, so it is booked even if the wait ends.
+                elif not await asyncio.shield(self._background.start(self._ping())):
+                    self._show("Pings stopped after one failed.", waiting)
+                    return
+        except ThermosError as error:
+            self._show(f"No pings. {error}", waiting)
+
+    async def _plan(self, waiting: Waiting, since: float) -> float | None:
+        plan = PingPlan(reason="No pings, since the next request starts a new prefix.")
+        if self._requester.keeps_prefix(self._requester.profile()):
+            scope = await self._requester.peek()
+            plan = next_ping(
+                scope.settings.retention,
+                self._accounts.situation(scope, self._history.conversation),
+                waiting,
+                since,
+                self._context.clock.now(),
+                self._accounts.pings_in_a_row,
+            )
+        if plan.at is None or plan.until is None:
+            self._show(plan.reason, waiting)
+        else:
+            until = datetime.fromtimestamp(plan.until).astimezone()
+            self._show(f"Pings keep the cache warm until {until:%H:%M}.", waiting)
+        return plan.at
+
+    async def _ping(self) -> bool:
+        conversation, requester = self._history.conversation, self._requester
+        draft = Draft(conversation.messages[: conversation.accepted], "keepalive")
+        try:
+            await requester.send(requester.prepare(await requester.peek(), draft))
+        except ThermosError as error:
+            _log.warning("A keep-alive ping failed: %s", error)
+            return False
+        return True
+
+    def _show(self, status: str, waiting: Waiting) -> None:
+        if waiting == "turn":
+            self.status = status
+            self._context.changed()

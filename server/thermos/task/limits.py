@@ -1,0 +1,96 @@
+"""Pauses a turn that is about to spend too much, or that keeps repeating a failure."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from math import inf
+from pathlib import Path
+
+from thermos.errors import ThermosError
+from thermos.messages import ToolCall
+from thermos.store.entries import new_id
+from thermos.store.ledger import Ledger
+from thermos.store.tasks import TaskFolder
+from thermos.task.context import TaskContext
+from thermos.tools.host import Outcome
+from thermos_protocol.task import Approval
+
+REPEATED_FAILURES = 4
+
+
+class TurnDeclinedError(ThermosError):
+    """The user chose not to go on."""
+
+
+def spent_since(home: Path, since: float) -> float:
+    total = 0.0
+    for folder in TaskFolder.all(home):
+        with suppress(OSError, ThermosError):
+            if folder.ledger.stat().st_mtime >= since and not folder.load().simulated:
+                total += sum(r.usd or 0 for r in Ledger(folder.ledger).records() if r.at >= since)
+    return total
+
+
+class TurnLimits:
+    """Shared by a turn and its subagents. Each yes allows as much again."""
+
+    def __init__(self, context: TaskContext, max_usd: float | None) -> None:
+        self._context = context
+        self._max_usd = max_usd
+        self._asking = asyncio.Lock()
+        self._turn_start_usd = context.ledger.total_usd
+        self._turn_waived_usd = 0.0
+        self._day_waived = False
+
+    async def before_request(self, expected_usd: float | None) -> None:
+        context = self._context
+        settings, expected = context.settings(), expected_usd or 0
+        limit = (settings.turn_usd or inf) if self._max_usd is None else self._max_usd
+        async with self._asking:
+            spent = context.ledger.total_usd - self._turn_start_usd
+            if spent + expected > self._turn_waived_usd + limit:
+                await self._ask(
+                    "Spending limit",
+                    f"This turn has cost ${spent:.2f}, and its next request, about "
+                    f"${expected:.2f}, would pass the limit of ${limit:g}.",
+                )
+                self._turn_waived_usd = spent + expected
+            if settings.daily_usd and not self._day_waived:
+                await self._check_day(settings.daily_usd, expected)
+
+    async def _check_day(self, limit: float, expected: float) -> None:
+        now = datetime.fromtimestamp(self._context.clock.now()).astimezone()
+        midnight = now.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+        spent = await asyncio.to_thread(spent_since, self._context.services.home, midnight)
+        if spent + expected > limit:
+            await self._ask(
+                "Daily spending limit",
+                f"Today's tasks have cost ${spent:.2f}, and the next request would pass the daily "
+                f"limit of ${limit:g}.",
+            )
+            self._day_waived = True
+
+    async def after_tools(self, failures: "FailureStreak") -> None:
+        if failures.count >= REPEATED_FAILURES:
+            reason = f"The same call has failed {failures.count} times in a row: {failures.title}."
+            await self._ask("Repeated failure", reason)
+            failures.count = 0
+
+    async def _ask(self, title: str, reason: str) -> None:
+        approval = Approval(new_id(), f"{title}: go on?", reason, is_limit=True)
+        if not (await self._context.desk.ask(approval)).allowed:
+            raise TurnDeclinedError(f"Stopped. {reason}")
+
+
+class FailureStreak:
+    def __init__(self) -> None:
+        self.count = 0
+        self.title = ""
+        self._call: tuple[str, str] | None = None
+
+    def observe(self, outcomes: Iterable[tuple[ToolCall, Outcome]]) -> None:
+        for call, outcome in outcomes:
+            same = (call.name, call.arguments) == self._call
+            self.count = (self.count if same else 0) + 1 if outcome.output.is_error else 0
+            self._call, self.title = (call.name, call.arguments), outcome.title

@@ -1,0 +1,88 @@
+"""Inputs that reach the model only when needed: skills, workflows and scoped rules."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from thermos.inputs.model import PromptInput
+from thermos.inputs.scoped import applies_to, nested_rule, nested_rules
+from thermos.inputs.workflows import expand
+from thermos.prompt.collect import full_text, usable
+from thermos.prompt.frozen import FrozenPrompt
+from thermos.prompt.markup import inert
+from thermos.task.context import TaskContext
+from thermos.tools.base import ToolError
+
+_LOADABLE = ("skill", "workflow", "optional_rule")
+_SLASH_COMMAND = re.compile(r"/(\S+)(.*)", re.DOTALL)
+
+
+class OnDemandInputs:
+    def __init__(self, context: TaskContext) -> None:
+        self._context = context
+        self._workspace = context.workspace
+
+    def _usable(self, inputs: Sequence[PromptInput]) -> list[PromptInput]:
+        return [self._workspace.without_keys(x) for x in usable(inputs, self._context.toggles())]
+
+    def find(self, input_id: str) -> PromptInput | None:
+        """As last read, switched on or not."""
+        workspace = self._workspace
+        known = (each for each in workspace.found.discovery.inputs if each.id == input_id)
+        return next(known, None) or nested_rule(workspace.path, input_id, workspace.consents())
+
+    def current_text(self, input_id: str) -> str:
+        """Empty for one that is gone or switched off."""
+        found = self.find(input_id)
+        return "".join(map(full_text, self._usable([found] if found else [])))
+
+    async def fetch(self, name: str, prompt: FrozenPrompt) -> PromptInput:
+        """One that the accepted prompt lists, if it is still there and switched on."""
+        listed = [part.id for part in prompt.accepted.parts if part.kind in _LOADABLE]
+        wanted = name.strip().lstrip("/").lower()
+        matches = (
+            each for each in listed if wanted in (each.lower(), each.partition(":")[2].lower())
+        )
+        if (input_id := next(matches, None)) is None:
+            raise ToolError(
+                f"Nothing is named {name}. You can load: {', '.join(listed) or 'none'}."
+            )
+        await self._workspace.read()
+        if not (found := self.find(input_id)) or not self._usable([found]):
+            raise ToolError(f"{input_id} has been removed or switched off.")
+        return found
+
+    def unseen_rules(
+        self, paths: Sequence[Path], prompt: FrozenPrompt, loaded: Mapping[str, str]
+    ) -> dict[str, str]:
+        rules: dict[str, str] = {}
+        met = list(self._rules_for(paths))
+        self._context.awaiting_consent.update(rule.id for rule in met if rule.consent)
+        for rule in self._usable(met):
+            given = (prompt.accepted.system, *loaded.values(), *rules.values())
+            body = f">\n{inert(rule.body)}\n</"
+            if rule.body and rule.id not in loaded and all(body not in text for text in given):
+                rules[rule.id] = full_text(rule)
+        return rules
+
+    def _rules_for(self, paths: Sequence[Path]) -> Iterator[PromptInput]:
+        workspace = self._workspace
+        for path in paths:
+            yield from nested_rules(workspace.path, path, workspace.consents())
+            if path.is_relative_to(workspace.path):
+                relative = path.relative_to(workspace.path).as_posix()
+                yield from (x for x in workspace.found.discovery.inputs if applies_to(x, relative))
+
+    async def expand_command(self, text: str) -> tuple[str, dict[str, str]]:
+        """A message that starts with /name brings that workflow or skill along."""
+        if not (match := _SLASH_COMMAND.fullmatch(text.strip())):
+            return text, {}
+        found = await self._workspace.read()
+        by_id = {each.id.lower(): each for each in self._usable(found.discovery.inputs)}
+        name = match[1].lower()
+        if not (named := by_id.get(f"workflow:{name}") or by_id.get(f"skill:{name}")):
+            return text, {}
+        filled = full_text(evolve(named, body=expand(named.body, match[2])))
+        return f"{text}\n\n{filled}", {named.id: full_text(named)}

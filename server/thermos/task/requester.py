@@ -1,0 +1,192 @@
+"""Sends a conversation's requests: scope, replay, retries and the one pairing repair."""
+
+from collections.abc import Callable, Sequence
+
+from attrs import evolve, frozen
+
+from thermos.cache.retention import choose_head_lifetime, choose_lifetime
+from thermos.messages import Recorded, Usage
+from thermos.models.profile import Profile, traits_for
+from thermos.prompt.baseline import Target
+from thermos.prompt.service import SystemPromptCacheService
+from thermos.providers.base import FailureKind, ProviderError, Reply, RequestOptions, WireRequest
+from thermos.store import entries
+from thermos.task.accounts import Accounts, Charge
+from thermos.task.chat import LiveReply
+from thermos.task.context import TaskContext
+from thermos.task.history import History
+from thermos.task.scope import PriceBook, RequestApiScope
+from thermos_protocol.report import Purpose
+from thermos_protocol.task import Retry
+
+# A cut stream has been paid for, so it gets the fewest further tries.
+_RETRIES: dict[FailureKind, int] = {"rate_limit": 5, "unavailable": 5, "unreachable": 3, "cut": 2}
+_FIRST_WAIT_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 600
+
+
+@frozen
+class Draft:
+    messages: Sequence[Recorded]
+    purpose: Purpose
+    cache_end: int | None = None
+
+
+@frozen
+class Replay:
+    """A request's wire bytes, held until the provider accepts them."""
+
+    scope: RequestApiScope
+    request: WireRequest
+    options: RequestOptions
+
+
+@frozen
+class _Stream:
+    charge: Charge
+    live: LiveReply | None
+    on_accepted: Callable[[], None]
+
+    def accepted(self) -> None:
+        self.on_accepted()
+
+    def usage(self, so_far: Usage) -> None:
+        self.charge.usage = so_far
+
+    def text(self, delta: str) -> None:
+        if self.live:
+            self.live.text(delta)
+
+    def thinking(self, delta: str) -> None:
+        if self.live:
+            self.live.thinking(delta)
+
+
+class Requester:
+    def __init__(
+        self,
+        context: TaskContext,
+        history: History,
+        prompts: SystemPromptCacheService,
+        accounts: Accounts,
+        profile: Callable[[], Profile],
+    ) -> None:
+        self._context = context
+        self._history = history
+        self._prompts = prompts
+        self._accounts = accounts
+        self.profile = profile
+        self.prices = PriceBook()
+        self.retry: Retry | None = None
+
+    async def peek(self) -> RequestApiScope:
+        """The scope as things stand, without building anything."""
+        profile, settings = self.profile(), self._context.settings()
+        endpoint = self._context.config.endpoint(profile)
+        prices = await self.prices.of(profile)
+        return RequestApiScope(profile, self._prompts.prompt, endpoint, prices, settings)
+
+    async def scope(self) -> RequestApiScope:
+        """Makes any build that is due, and brings the conversation into line with it."""
+        scope = await self.peek()
+        prompt = self._prompts.for_request(scope.profile)
+        if not self._history.follows(prompt):
+            self._history.rebase(prompt, prompt.build_reason)
+        return evolve(scope, prompt=prompt)
+
+    def keeps_prefix(self, profile: Profile) -> bool:
+        """Whether a request with this Profile would extend the last one."""
+        prompt = self._prompts.prompt
+        return Target.of(profile, traits_for(profile)) == prompt.target and (
+            self._history.follows(prompt)
+        )
+
+    async def ask(
+        self, draft: Callable[[RequestApiScope], Draft], live: LiveReply | None = None
+    ) -> Reply:
+        replay: Replay | None = None
+        repaired, failures = False, 0
+        while True:
+            scope = await self.scope()
+            if replay is None or replay.scope.prompt.prefix != scope.prompt.prefix:
+                replay = self.prepare(scope, draft(scope))
+            try:
+                return await self.send(evolve(replay, scope=scope), live)
+            except ProviderError as error:
+                if live:
+                    live.discard()
+                if error.kind in ("pairing", "thinking") and not repaired:
+                    self._history.repair(scope.prompt)
+                    repaired, replay = True, None
+                elif self._remember_rejection(error, replay):
+                    replay = None
+                else:
+                    await self._wait_to_retry(error, failures)
+                    failures += 1
+
+    def prepare(self, scope: RequestApiScope, draft: Draft) -> Replay:
+        conversation, accounts = self._history.conversation, self._accounts
+        situation, policy = accounts.situation(scope, conversation), scope.settings.retention
+        if draft.purpose == "subagent" and policy == "auto":
+            policy = "short"  # No pause of the user's follows a subagent's request.
+        lifetime = choose_lifetime(policy, situation)
+        if draft.purpose in ("keepalive", "compaction"):
+            lifetime = situation.warmth.lifetime if situation.warmth else "short"
+        rejected = self._context.services.rejections.read().fields.get(scope.endpoint_id, ())
+        last = accounts.last_step
+        options = RequestOptions(
+            purpose=draft.purpose,
+            lifetime=lifetime,
+            head_lifetime="long" if lifetime == "long" else choose_head_lifetime(policy, situation),
+            previous_end=min(conversation.accepted, len(draft.messages)),
+            cache_end=draft.cache_end,
+            previous_response_id=last.response_id if last and conversation.accepted else None,
+            rejected_fields=frozenset(rejected),
+        )
+        request = scope.adapter.request(scope.prompt.head, draft.messages, options)
+        return Replay(scope, request, options)
+
+    async def send(self, replay: Replay, live: LiveReply | None = None) -> Reply:
+        """One attempt, booked however it ends."""
+        scope, options, accounts = replay.scope, replay.options, self._accounts
+        charge = accounts.open(
+            scope, options.purpose, options.lifetime, replay.request, self._history.conversation
+        )
+
+        def on_accepted() -> None:
+            accounts.accept(charge)
+            if charge.is_step:
+                self._history.add(entries.Accepted())
+
+        reply = None
+        try:
+            reply = await self._context.services.transport.send(
+                scope.traits, scope.endpoint, replay.request, _Stream(charge, live, on_accepted)
+            )
+        finally:
+            accounts.close(charge, reply)
+        return reply
+
+    def _remember_rejection(self, error: ProviderError, replay: Replay) -> bool:
+        field = error.rejected_field
+        if field is None or field in replay.options.rejected_fields:
+            return False
+        endpoint = replay.scope.endpoint_id
+        self._context.services.rejections.update(lambda known: known.adding(endpoint, field))
+        return True
+
+    async def _wait_to_retry(self, error: ProviderError, failures: int) -> None:
+        """Raises the error where waiting cannot help."""
+        wait = _FIRST_WAIT_SECONDS * 2**failures if error.retry_after is None else error.retry_after
+        if failures >= _RETRIES.get(error.kind, 0) or wait > _LONGEST_WAIT_SECONDS:
+            raise error
+        if error.kind == "cut":
+            self._history.notice("warning", f"{error} The request was sent again.")
+        clock = self._context.clock
+        self.retry = Retry(str(error), clock.now() + wait)
+        self._context.changed()
+        try:
+            await clock.sleep_until(self.retry.at)
+        finally:
+            self.retry = None
+            self._context.changed()

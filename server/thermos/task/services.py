@@ -1,0 +1,69 @@
+"""What all the tasks of one sidecar share."""
+
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+from thermos.background import Background
+from thermos.cache.pauses import PauseModel
+from thermos.clock import Clock
+from thermos.errors import ThermosError
+from thermos.freshness.coordinator import Source
+from thermos.freshness.registry import WorkspacePromptInputWatcherRegistry
+from thermos.providers.transport import Transport
+from thermos.store.document import SharedDocument
+from thermos.store.endpoints import Rejections
+from thermos.store.waits import Waits
+from thermos.task.configuration import Configuration
+from thermos_protocol.chat import ChatDelta
+from thermos_protocol.task import TaskState
+
+_log = logging.getLogger(__name__)
+
+
+class Listener(Protocol):
+    """A front door."""
+
+    def task_changed(self, state: TaskState) -> None: ...
+
+    def chat_changed(self, delta: ChatDelta) -> None: ...
+
+    def catalog_changed(self) -> None: ...
+
+    def warn(self, message: str) -> None: ...
+
+
+class Services:
+    def __init__(
+        self,
+        home: Path,
+        environ: Mapping[str, str],
+        clock: Clock,
+        listener: Listener,
+        invalidate: Callable[[Source], None],
+    ) -> None:
+        self.home = home
+        self.clock = clock
+        self.listener = listener
+        self.config = Configuration(home, environ, clock, invalidate)
+        self.transport = Transport()
+        self.background = Background()
+        self.watchers = WorkspacePromptInputWatcherRegistry(home, listener.warn)
+        self.rejections = SharedDocument(home / "cache" / "endpoints.json", Rejections())
+        self.pauses = PauseModel.learnt()
+        self._waits = SharedDocument(home / "cache" / "waits.json", Waits())
+
+    def learn_pauses(self, change: Callable[[Waits], Waits] | None = None) -> None:
+        try:
+            if change:
+                self._waits.update(change)
+            self.pauses = self._waits.read().model(self.clock.now())
+        except (ThermosError, OSError) as error:
+            _log.warning("Pauses are not being learnt: %s", error)
+
+    async def aclose(self) -> None:
+        self.watchers.close()
+        await self.background.aclose()
+        await self.config.aclose()
+        await self.transport.aclose()

@@ -1,0 +1,177 @@
+"""One open task: its parts put together, and its state as clients see it."""
+
+import asyncio
+from contextlib import suppress
+
+from filelock import FileLock
+
+from thermos.cache.budget import compaction_budget
+from thermos.cache.state import input_price
+from thermos.errors import ThermosError
+from thermos.models.profile import Profile
+from thermos.prompt.service import Namespace, SystemPromptCacheService
+from thermos.store.tasks import TaskChoices, TaskFolder
+from thermos.store.transcript import Transcript
+from thermos.task.agent import Agent
+from thermos.task.chat import ChatFeed
+from thermos.task.context import TaskContext
+from thermos.task.drift import Drift
+from thermos.task.history import History, start_of
+from thermos.task.reading import read_inputs
+from thermos.task.services import Services
+from thermos.task.turns import Turns
+from thermos.task.workspace import Workspace
+from thermos_protocol.chat import ChatDelta
+from thermos_protocol.task import CacheState, ContextUse, Cost, Mode, TaskState, TaskStatus
+
+
+class Task:
+    agent: Agent
+    turns: Turns
+    drift: Drift
+
+    def __init__(
+        self,
+        services: Services,
+        workspace: Workspace,
+        folder: TaskFolder,
+        choices: TaskChoices,
+        lock: FileLock,
+    ) -> None:
+        self.id = folder.id
+        self.context = TaskContext(services, workspace, folder, choices, self._changed)
+        self.chat = ChatFeed(
+            lambda seq, change: services.listener.chat_changed(ChatDelta(self.id, seq, change))
+        )
+        self._lock = lock
+        self._is_open = False
+        self._publishing: asyncio.Handle | None = None
+        self._published: TaskState | None = None
+
+    async def open(self) -> None:
+        context, notices = self.context, list[str]()
+        transcript = await asyncio.to_thread(Transcript, context.folder.transcript)
+        prompts = SystemPromptCacheService(
+            context.folder.context, Namespace(context.workspace.id, self.id), context.clock
+        )
+        prompt = await prompts.start(
+            self._profile, lambda: read_inputs(context, patiently=True), notices.append
+        )
+        if not transcript.branch:
+            transcript.append(start_of(prompt), context.clock.now())
+        history = History(transcript, self.chat, context.clock)
+        self.agent = Agent(context, history, prompts, self._profile, "turn")
+        self.turns = Turns(self.agent)
+        for text in notices:
+            history.notice("warning", text)
+        self.drift = Drift(self.agent)
+        self._is_open = True
+        await self.drift.coordinator.flush()
+        context.services.background.start(self._get_ready())
+
+    async def _get_ready(self) -> None:
+        """Loads what the first request needs while the user is still typing."""
+        with suppress(ThermosError):  # The turn will report it.
+            profile = self._profile()
+            await self.agent.requester.prices.of(profile)
+            self._changed()
+            await self.context.services.transport.preload(profile.api)
+
+    async def close(self) -> None:
+        try:
+            if self._is_open:
+                await self.turns.cancel()
+                self._is_open = False
+                await self.agent.keeper.aclose()
+                await self.drift.aclose()
+            await self.context.jobs.aclose()
+        finally:
+            self._lock.release()
+
+    def _profile(self) -> Profile:
+        return self.context.config.profile(self.context.choices.profile)
+
+    def set_mode(self, mode: Mode) -> None:
+        before = self.context.choices.profile
+        self.context.choose(mode=mode)
+        if self.context.choices.profile != before:
+            self.agent.prompts.set_pending("mode_switch")
+            self.agent.keeper.replan()
+
+    def set_profile(self, name: str) -> None:
+        """For both modes, unless they are bound to different Profiles."""
+        choices = self.context.choices
+        self.context.config.profile(name)
+        if choices.simulated:
+            raise ThermosError("The demo stays on its simulated model. Start a new task.")
+        modes = (m for m in ("plan", "act") if choices.profile_for(m) == choices.profile)
+        self.context.choose(**{f"{mode}_profile": name for mode in modes})
+        self.agent.keeper.replan()
+
+    def _changed(self) -> None:
+        if self._publishing is None:
+            self._publishing = asyncio.get_running_loop().call_soon(self._publish)
+
+    def _publish(self) -> None:
+        self._publishing = None
+        if self._is_open:
+            self.state()
+
+    def state(self) -> TaskState:
+        """Also pushes it, if it has changed, so that no answer overtakes a notification."""
+        state = self._describe()
+        if state != self._published:
+            self._published = state
+            self.context.services.listener.task_changed(state)
+        return state
+
+    def _status(self) -> TaskStatus:
+        if self.context.desk.pending:
+            return "waiting"
+        if self.turns.busy:
+            return "running"
+        failed = self.turns.last and self.turns.last.outcome in ("failed", "refused")
+        return "failed" if failed else "idle"
+
+    def _describe(self) -> TaskState:
+        context, agent, turns = self.context, self.agent, self.turns
+        prompt, conversation = agent.prompts.prompt, agent.history.conversation
+        budget = compaction_budget(
+            context.config.last_settings().budget_tokens,
+            prompt.head.traits,
+            agent.requester.prices.latest,
+        )
+        return TaskState(
+            task_id=self.id,
+            title=context.choices.title,
+            workspace=context.workspace.path.as_uri(),
+            status=self._status(),
+            mode=context.choices.mode,
+            profile=context.choices.profile,
+            model=prompt.target.model,
+            simulated=context.choices.simulated,
+            build_reason=prompt.build_reason,
+            freshness=self.drift.freshness,
+            health=agent.accounts.health.health,
+            cost=Cost(context.ledger.known_total()),
+            cache=self._cache_state(),
+            context=ContextUse(conversation.tokens(), budget),
+            pending=context.desk.pending,
+            can_undo_compaction=conversation.last_compaction is not None and not turns.busy,
+            last_miss=agent.accounts.last_miss,
+            retry=agent.requester.retry,
+            error=turns.last.error if turns.last and not turns.busy else None,
+        )
+
+    def _cache_state(self) -> CacheState:
+        agent = self.agent
+        conversation, prices = agent.history.conversation, agent.requester.prices.latest
+        warmth = agent.accounts.live_warmth(conversation)
+        if warmth is None or not agent.history.follows(agent.prompts.prompt):
+            return CacheState(keep_alive=agent.keeper.status)
+        return CacheState(
+            expires_at=warmth.expires_at,
+            cold_usd=input_price(conversation.tokens(), 0, prices, warmth.lifetime),
+            warm_usd=input_price(conversation.tokens(), warmth.tokens, prices, warmth.lifetime),
+            keep_alive=agent.keeper.status,
+        )

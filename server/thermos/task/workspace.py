@@ -1,0 +1,85 @@
+"""A workspace's prompt inputs and MCP servers, shared by the tasks that are open in it."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from thermos.files import digest
+from thermos.inputs.discovery import Discovery, discover
+from thermos.inputs.mcp_config import McpConfig, load_servers
+from thermos.inputs.model import McpServer, PromptInput
+from thermos.mcp.hub import McpHub
+from thermos.store.grants import Grants
+from thermos.task.configuration import Configuration
+
+
+@frozen
+class Found:
+    discovery: Discovery
+    mcp: McpConfig
+
+
+def server_enabled(server: McpServer, toggles: Mapping[str, bool]) -> bool:
+    return toggles.get(server.id, not server.disabled)
+
+
+class Workspace:
+    def __init__(
+        self, path: Path, config: Configuration, on_mcp_change: Callable[[], None]
+    ) -> None:
+        self.path = path
+        self.id = digest(str(path))[:16]
+        self.folder = config.home / "workspaces" / self.id
+        self.grants = Grants(self.folder / "grants.json")
+        self.hub = McpHub(config.child_environment, path, self.folder / "mcp", on_mcp_change)
+        self.task_toggles: dict[str, Mapping[str, bool]] = {}
+        """For each open task. An MCP server runs while any of them has it on."""
+        self.found = Found(Discovery(), McpConfig())
+        self._config = config
+        self._reading = asyncio.Lock()
+        self._next_read: asyncio.Task[Found] | None = None
+
+    def toggles(self, task_id: str | None) -> dict[str, bool]:
+        shared = self._config.toggles.read().in_workspace(self.path)
+        return {**shared, **self.task_toggles.get(task_id or "", {})}
+
+    def consents(self) -> tuple[str, ...]:
+        return self._config.toggles.read().consents
+
+    def without_keys(self, each: PromptInput) -> PromptInput:
+        redact = self._config.redact
+        return evolve(each, body=redact(each.body), description=redact(each.description))
+
+    async def read(self) -> Found:
+        """Reads the disk anew. Callers share a read that has not begun yet."""
+        if self._next_read is None:
+            self._next_read = asyncio.create_task(self._read())
+        return await asyncio.shield(self._next_read)
+
+    async def _read(self) -> Found:
+        async with self._reading:
+            self._next_read = None
+            home, consents = self._config.home, self.consents()
+            environment = self._config.child_environment()
+            discovery, mcp = await asyncio.to_thread(
+                lambda: (
+                    discover(self.path, home, consents),
+                    load_servers(self.path, home, environment, consents),
+                )
+            )
+            # An organisation's inputs win: its rules come last, and its skills displace others.
+            remote = self._config.remote.current()
+            by_id = {each.id: self.without_keys(each) for each in discovery.inputs + remote.inputs}
+            problems = discovery.problems + remote.problems
+            self.found = Found(evolve(discovery, inputs=(*by_id.values(),), problems=problems), mcp)
+            self._run_servers()
+            return self.found
+
+    def _run_servers(self) -> None:
+        toggles = [self.toggles(task_id) for task_id in self.task_toggles]
+        self.hub.configure(
+            evolve(server, disabled=not any(server_enabled(server, each) for each in toggles))
+            for server in self.found.mcp.servers
+        )
