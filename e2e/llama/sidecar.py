@@ -19,7 +19,7 @@ def sidecar(home):
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as process:
 
-        def request(method, **params):
+        def request(method, /, **params):
             body = json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params})
             process.stdin.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
             process.stdin.flush()
