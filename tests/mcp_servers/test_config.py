@@ -112,9 +112,11 @@ def test_a_bad_file_hides_no_other(write, load, content, words, line):
     assert (problem.line, len(config.servers)) == (line, 2)
 
 
-def test_a_disabled_server_needs_no_variables(write, load):
-    write("home/mcp.json", {"servers": {"s": {"command": "${NOPE}", "disabled": True}}})
-    assert load().servers[0].disabled and not load().problems
+def test_a_disabled_server_raises_no_problem_and_still_needs_consent(write, load):
+    write("work/mcp.json", {"servers": {"s": {"command": "${RUN}", "disabled": True}}})
+    assert load() == McpConfig()
+    [server] = load(RUN="run").servers
+    assert server.disabled and server.consent and server.command == "run"
 
 
 def test_consent_covers_one_definition_in_one_workspace(write, load):
@@ -168,5 +170,5 @@ def test_a_workspace_server_displaces_a_global_one_only_after_consent(write, loa
     [server] = load({theirs.consent.id}).servers
     assert (server.id, server.command, server.consent) == ("mcp:s", "theirs", None)
 
-    write("work/mcp.json", {"servers": {"s": {"disabled": True}}})
+    write("work/mcp.json", {"servers": {"s": {"command": "theirs", "disabled": True}}})
     assert load().servers[0] == mine

@@ -86,8 +86,13 @@ def _read_file(
     for name, raw in entries.items():
         server = McpServer(f"mcp:{name}", name, origin, file, path)
         try:
-            yield _complete(server, raw, Variables(workspace, environ, _inputs(document)))
+            fields = _fields(raw, "its definition")
+            disabled = _flag(fields, "disabled", False) or not _flag(fields, "enabled", True)
+            server = evolve(server, disabled=disabled)
+            yield _complete(server, fields, Variables(workspace, environ, _inputs(document)))
         except (ThermosError, OSError, ValueError) as error:
+            if server.disabled:
+                continue
             message = f'The MCP server "{name}" was skipped: {_reason(error)}.'
             yield Problem(file, message, _line_of(name, text), str(path))
 
@@ -185,10 +190,7 @@ def _entry(fields: dict[str, Any]) -> _Entry:
     return entry
 
 
-def _complete(server: McpServer, raw: Any, variables: Variables) -> McpServer:
-    fields = _fields(raw, "its definition")
-    if _flag(fields, "disabled", False) or not _flag(fields, "enabled", True):
-        return evolve(server, disabled=True)
+def _complete(server: McpServer, fields: dict[str, Any], variables: Variables) -> McpServer:
     entry, expand = _entry(fields), variables.expand
     from_file = (
         _read_env_file(variables.workspace / expand(entry.env_file)) if entry.env_file else {}
