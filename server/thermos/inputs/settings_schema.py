@@ -138,13 +138,21 @@ def json_schema(field: "attrs.Attribute[Any]") -> dict[str, Any]:
     return {"type": names[field.type]} | ({} if minimum is None else {"minimum": minimum})
 
 
+def _editor_scope(field: "attrs.Attribute[Any]") -> str:
+    if declaration_of(field).setters == "anyone":
+        return "window"
+    # A remote window ignores the user's "machine" settings. That suits a path or a Profile's name,
+    # but a spending limit must follow the user.
+    return "machine" if field.type is str else "application"
+
+
 def manifest_entries() -> dict[str, Any]:
     return {
         f"thermos.{declaration_of(field).key}": json_schema(field)
         | {
             "default": field.default,
             "markdownDescription": declaration_of(field).description,
-            "scope": "window" if declaration_of(field).setters == "anyone" else "machine",
+            "scope": _editor_scope(field),
         }
         for field in attrs.fields(Settings)
     }
