@@ -23,7 +23,7 @@ WAIT_SECONDS = 3.0
 def gone(name: str) -> str:
     return (
         f"The tool {name} is not available: its MCP server was removed, is switched off or does "
-        "not offer it. Call use_mcp without arguments to see what is available."
+        "not offer it. Call use_tool without arguments to see what is available."
     )
 
 

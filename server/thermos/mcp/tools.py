@@ -14,9 +14,9 @@ from thermos.tools.base import Action, Need, Progress, Tool, ToolContext, ToolEr
 _LISTING_TOKENS = 4000
 
 DISPATCHER = ToolDefinition(
-    "use_mcp",
-    "Reach MCP tools that are not in your tool list. Without `tool`, lists them with their "
-    "schemas; `query` searches. With `tool`, calls it with `arguments`.",
+    "use_tool",
+    "Call a `tool` that is not in your tool list, with `arguments`. Without `tool`, lists the "
+    "MCP tools and their schemas; `query` searches them.",
     {
         "type": "object",
         "properties": {

@@ -1,8 +1,10 @@
 """Maps each request of the method table onto the task controller."""
 
 import asyncio
-from collections.abc import Awaitable
+import re
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Any
 
 from pygls.uris import to_fs_path
 
@@ -29,12 +31,16 @@ def _folder(uri: str) -> Path:
 
 
 class Handlers:
-    """`thermos/startTask` is `start_task`, and so on."""
-
     def __init__(self, controller: TaskController) -> None:
         self._controller = controller
         self._config = controller.config
         self._task = controller.task
+
+    def named(self, method: str) -> Callable[[Any], Awaitable[object]]:
+        """`thermos/startTask` is `start_task`, and so on."""
+        name = re.sub("[A-Z]", r"_\g<0>", method.removeprefix("thermos/")).lower()
+        handler: Callable[[Any], Awaitable[object]] = getattr(self, name)
+        return handler
 
     async def configure(self, params: p.ConfigureParams) -> p.Empty:
         self._config.set_editor_settings(params.user, params.workspace)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import re
 import sys
 import threading
 from collections.abc import Awaitable, Callable
@@ -55,8 +54,7 @@ class Sidecar(JsonRPCServer):
         self.controller = TaskController(home_from(os.environ), os.environ, clock, self)
         handlers = Handlers(self.controller)
         for method, request in REQUESTS.items():
-            name = re.sub("[A-Z]", r"_\g<0>", method.removeprefix("thermos/")).lower()
-            self.feature(method)(_typed(getattr(handlers, name), request.params))
+            self.feature(method)(_typed(handlers.named(method), request.params))
         self.feature(lsp.INITIALIZE)(lambda _: _initialize_result())
         self.feature(lsp.INITIALIZED)(lambda _: None)
         self.feature(lsp.EXIT)(lambda _: self.stopping.set())

@@ -1,0 +1,33 @@
+import itertools
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.rig import APIS, Rig  # noqa: E402
+
+
+@pytest.fixture
+async def make_rig(tmp_path):
+    rigs, numbers = [], itertools.count()
+
+    def make(*args, **options):
+        root = tmp_path / f"rig-{next(numbers)}"
+        root.mkdir()
+        rigs.append(Rig(root, *args, **options))
+        return rigs[-1]
+
+    yield make
+    for each in rigs:
+        await each.close()
+
+
+@pytest.fixture
+def rig(make_rig):
+    return make_rig()
+
+
+@pytest.fixture(params=APIS)
+def any_rig(request, make_rig):
+    """Once for each API format."""
+    return make_rig(request.param)

@@ -1,0 +1,94 @@
+"""The `thermos` command, as a script would call it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.rig import KEY
+from tests.support.wire import assert_each_extends, assert_each_reads_the_last
+from thermos.simulator import Call, Fault, Reply
+
+WRITE = Reply(calls=[Call("write_file", {"path": "a.txt", "content": "x"})])
+
+
+@pytest.fixture
+def rig(make_rig):
+    return make_rig(stdio=True)
+
+
+def thermos(rig, *arguments, piped=b""):
+    done = subprocess.run(
+        [sys.executable, "-m", "thermos", *arguments],
+        cwd=rig.workspace,
+        env=rig.environment,
+        input=piped,
+        capture_output=True,
+    )
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def test_a_task_goes_on_across_runs_and_reports_drift(rig):
+    rig.write("AGENTS.md", "Old rule.")
+    rig.sim.script(WRITE, Reply("Wrote it."))
+    code, out, _ = thermos(rig, "run", "--yes", "--json", "Write a file.")
+    first = json.loads(out)
+    assert (code, first["text"], first["status"]) == (0, "Wrote it.", "idle")
+    assert (rig.workspace / "a.txt").read_text() == "x"
+
+    rig.write("AGENTS.md", "New rule.")
+    rig.sim.script(Reply("\x1b[2J Größe"))
+    again = ("run", "--task", first["taskId"])
+    code, out, err = thermos(rig, *again, "Explain: -", piped="piped ü".encode("utf-16"))
+    assert (code, out.strip()) == (0, "\ufffd[2J Größe")
+    assert "Rule changed: AGENTS.md" in err
+    assert (rig.sent("piped ü"), rig.sent("New rule.")) == (1, 0)
+
+    _, _, err = thermos(rig, *again, "--refresh", "append", "Go on.")
+    assert "stale" not in err and rig.sent("New rule.") == 1
+    assert_each_extends(rig.steps)
+    assert_each_reads_the_last(rig.steps)
+
+    report = json.loads(thermos(rig, "report", "--json")[1])
+    assert report["totals"]["usd"] == pytest.approx(rig.sim.total_usd)
+    assert [row["read"] for row in report["tasks"][0]["rows"]] == [e.read for e in rig.steps]
+    assert f"{rig.steps[-1].read:,}" in thermos(rig, "report", first["taskId"])[1]
+    assert first["taskId"] in thermos(rig, "report")[1]
+
+
+def test_without_yes_or_a_terminal_nothing_is_changed(rig):
+    rig.sim.script(WRITE)
+    code, _, err = thermos(rig, "run", "Write a file.")
+    assert (code, "--yes" in err) == (3, True)
+    assert not (rig.workspace / "a.txt").exists()
+
+
+def test_yes_does_not_lift_the_spending_limit(rig):
+    code, _, err = thermos(rig, "run", "--yes", "--max-usd", "0.0001", "Go.")
+    assert (code, "limit" in err, rig.sim.exchanges) == (3, True, [])
+
+
+def test_a_failed_turn_exits_with_its_cause(rig):
+    rig.sim.fail(Fault.status(401))
+    code, _, err = thermos(rig, "run", "Go.")
+    assert (code, "key" in err, "Traceback" in err) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "api"), [("ANTHROPIC", "anthropic-messages"), ("OPENAI", "openai-responses")]
+)
+def test_a_key_in_the_environment_is_enough(rig, vendor, api):
+    (rig.home / "profiles.json").unlink()
+    rig.environment |= {f"{vendor}_API_KEY": KEY, f"{vendor}_BASE_URL": rig.sim.base_url(api)}
+    code, out, _ = thermos(rig, "run", "Go.")
+    assert (code, out.strip()) == (0, "OK")
+    assert rig.steps[0].api == api
+
+
+def test_the_demo_needs_no_key_and_says_that_it_is_simulated(rig):
+    (rig.home / "profiles.json").unlink()
+    code, out, _ = thermos(rig, "demo")
+    assert code == 0
+    assert "The model is simulated" in out and "Both tests pass" in out and "0 misses" in out
+    assert not rig.sim.exchanges and not list(rig.home.iterdir())

@@ -1,0 +1,187 @@
+"""Invariant 1 under any order of events, on captured HTTP bodies, for each API format."""
+
+import asyncio
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+
+from tests.support.client import until
+from tests.support.rig import APIS, Rig
+from tests.support.wire import assert_each_extends
+from thermos.simulator import Call, Fault, Reply
+
+EXAMPLES = int(os.environ.get("THERMOS_TEST_EXAMPLES", "8"))
+
+texts = st.text(min_size=1, max_size=30).filter(str.strip)
+thinking = st.sampled_from([None, "", "Let me think."])
+calls = st.sampled_from(
+    [
+        Call("read_file", {"path": "a.txt"}),
+        Call("read_file", {"path": "missing.txt"}),
+        Call("list_files"),
+        Call("search_history", {"query": "a"}),
+        Call("no_such_tool", {"ü": 1.0}),
+        Call("read_file", '{"path": '),
+    ]
+)
+COMMAND = Call("run_command", {"command": "echo ran >> runs.txt"})
+endings = st.sampled_from(["cancel", "kill", "close"])
+
+
+class Conversation(RuleBasedStateMachine):
+    api = None
+
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.runner = asyncio.Runner()
+        self.run = self.runner.run
+        self.rig = Rig(Path(self.folder.name), self.api)
+        self.rig.write("a.txt", "some text\n")
+        self.task = self.run(self.rig.start("ask"))
+        self.said = []
+        self.allowed_runs = 0
+        self.checked = 0
+
+    def teardown(self):
+        try:
+            self.send("The end.", None)
+            self.every_request_extends_the_last()
+            assert all(self.rig.sent(text) for text in self.said)
+        finally:
+            self.run(self.rig.close())
+            self.runner.close()
+            self.folder.cleanup()
+
+    def begin(self, text, *replies):
+        """The replies are for this turn alone, however early it ends."""
+        script = list(replies)
+        self.rig.sim.respond = lambda _: script.pop(0) if script else Reply("OK")
+        self.said.append(f"{len(self.said)}:{text.strip()}")
+        return self.task.begin(self.said[-1])
+
+    def turn(self, text, *replies):
+        async def play():
+            return await self.rig.finish(self.begin(text, *replies))
+
+        return self.run(play())
+
+    async def end(self, turn, how):
+        if how == "cancel":
+            await self.task.call("cancel")
+        else:
+            await self.rig.restart(self.task, kill=how == "kill")
+        await turn
+        self.rig.sim.release()
+
+    @rule(text=texts, thought=thinking)
+    def send(self, text, thought):
+        assert self.turn(text, Reply(text, thought))["status"] == "idle"
+
+    @rule(
+        some=st.lists(calls, min_size=1, max_size=3),
+        times=st.sampled_from([1, 12]),
+        thought=thinking,
+    )
+    def parallel_tools(self, some, times, thought):
+        wide = [*some, Call("list_files")] * times
+        assert self.turn("Look.", Reply("", thought, wide))["status"] == "idle"
+
+    @rule(decision=st.sampled_from(["allow", "deny"]), thought=thinking)
+    def approve_or_deny(self, decision, thought):
+        async def play():
+            turn = self.begin("Run it.", Reply("", thought, [COMMAND]))
+            await self.task.answer(decision)
+            await turn
+
+        self.run(play())
+        self.allowed_runs += decision == "allow"
+
+    @rule(how=endings, thought=thinking)
+    def interrupt_an_approval(self, how, thought):
+        async def play():
+            turn = self.begin("Run it.", Reply("", thought, [Call("list_files"), COMMAND, COMMAND]))
+            await self.task.pending()
+            await self.end(turn, how)
+
+        self.run(play())
+
+    @rule(how=endings, events=st.integers(0, 12), thought=thinking)
+    def interrupt_a_stream(self, how, events, thought):
+        async def play():
+            before = len(self.rig.steps)
+            self.rig.sim.fail(Fault.stall(after_events=events))
+            turn = self.begin("Talk.", Reply("word " * 300, thought))
+            await until(lambda: len(self.rig.steps) > before)
+            await asyncio.sleep(0.01)
+            await self.end(turn, how)
+
+        self.run(play())
+
+    @rule(
+        fault=st.sampled_from(
+            [
+                Fault.status(429, retry_after=400),
+                Fault.status(529),
+                Fault.status(401),
+                Fault.cut(2),
+                Fault.reset(3),
+                Fault.error_event(2),
+            ]
+        )
+    )
+    def fail_and_retry(self, fault):
+        self.rig.sim.fail(fault)
+        self.turn("Try.", Reply("word " * 100, "Hmm."))
+
+    @rule(kill=st.booleans())
+    def restart(self, kill):
+        self.run(self.rig.restart(self.task, kill=kill))
+
+    @rule(seconds=st.sampled_from([-3600, 61, 400, 86_400]))
+    def jump_the_clock(self, seconds):
+        async def jump():
+            self.rig.clock.advance(seconds)
+            await self.rig.pass_time(0)
+
+        self.run(jump())
+
+    @rule(name=st.sampled_from(["a.txt", "AGENTS.md", ".agents/rules/new.md"]), text=texts)
+    def edit_a_file(self, name, text):
+        self.rig.write(name, text)
+
+    @invariant()
+    def every_request_extends_the_last(self):
+        steps = self.rig.steps
+        assert_each_extends(steps[max(self.checked - 1, 0) :])
+        self.checked = len(steps)
+
+    @invariant()
+    def no_request_is_invalid(self):
+        assert [e.error for e in self.rig.sim.exchanges if e.status == 400] == []
+
+    @invariant()
+    def each_approved_command_ran_once(self):
+        runs = self.rig.workspace / "runs.txt"
+        assert (runs.read_text().count("ran") if runs.exists() else 0) == self.allowed_runs
+
+
+@pytest.mark.timeout(60 + 15 * EXAMPLES)
+@pytest.mark.parametrize("api", APIS)
+def test_every_request_extends_the_last_accepted_one(api):
+    run_state_machine_as_test(
+        type("Conversation", (Conversation,), {"api": api}),
+        settings=settings(
+            max_examples=EXAMPLES,
+            stateful_step_count=20,
+            deadline=None,
+            derandomize=True,
+            database=None,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
