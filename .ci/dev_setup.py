@@ -53,11 +53,12 @@ def _conda_tools() -> None:
     if conda is None:
         raise CommandError("code-server and ripgrep come from micromamba, mamba or conda.")
     create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
-    _unless_current(
-        CONDA_PREFIX,
-        " ".join(CONDA_PACKAGES).encode(),
-        lambda: run(conda, *create, "--prefix", CONDA_PREFIX, *CONDA_PACKAGES),
-    )
+
+    def install() -> None:
+        shutil.rmtree(CONDA_PREFIX, ignore_errors=True)
+        run(conda, *create, "--prefix", CONDA_PREFIX, *CONDA_PACKAGES)
+
+    _unless_current(CONDA_PREFIX, " ".join(CONDA_PACKAGES).encode(), install)
 
 
 def _chromium() -> None:

@@ -22,6 +22,7 @@ QUIET = {
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
     "git.enabled": False,
+    "remote.autoForwardPorts": False,
 }
 
 

@@ -85,7 +85,8 @@ def open_window(browser, code_server, repository):
         if provider:
             api = "anthropic-messages"
             profile = {"api": api, "model": "claude-sonnet-5-5", "baseUrl": provider.base_url(api)}
-            catalog.write_text(json.dumps({"profiles": {"simulator": profile}}))
+            profiles = {"simulator": profile, "other": profile | {"model": "claude-opus-5-5"}}
+            catalog.write_text(json.dumps({"default": "simulator", "profiles": profiles}))
         code_server.configure(**settings)
         window = Window(context.new_page())
         window.page.goto(f"{code_server.url()}?folder={repository}")

@@ -30,6 +30,7 @@ def test_take_screenshots(open_window, provider, repository, theme):
     )
     window = open_window(provider, user={"workbench.colorTheme": THEMES[theme]})
     page = window.page
+    page.set_viewport_size({"width": 1280, "height": 900})
 
     def shoot(name, once_visible):
         expect(once_visible.first).to_be_visible()
@@ -52,7 +53,8 @@ def test_take_screenshots(open_window, provider, repository, theme):
     window.send("Fix it.")
     window.button("Open in the diff editor").click()
     shoot("approval", page.locator(".monaco-diff-editor"))
-    provider.evict()
+    if theme != "dark":
+        provider.evict()
     window.button("Allow").click()
     window.expect_reply("Done")
     (repository / "AGENTS.md").write_text("# Shop\n\nRound in the customer's favour.\n")

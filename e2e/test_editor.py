@@ -1,6 +1,7 @@
 """The packaged extension in a real editor, against the simulated provider."""
 
 import json
+import re
 import subprocess
 import sys
 from itertools import pairwise
@@ -104,24 +105,29 @@ def test_the_demo_needs_no_key_and_says_that_it_is_simulated(open_window):
 def test_the_task_goes_on_after_a_crash_and_an_error_and_shows_what_it_cost(
     open_window, provider, code_server
 ):
-    provider.script(Reply("First answer."), Reply("Second answer."), Reply("Third answer."))
+    provider.script(
+        Reply("First answer."),
+        Reply(calls=[Call("run_command", {"command": "make"})]),
+        Reply("Second answer."),
+        Reply("Third answer."),
+    )
     executable = str(Path(sys.executable).with_name("thermos"))
     window = open_window(provider, machine={"thermos.sidecarPath": executable})
     window.send("One")
     window.expect_reply("First answer.")
 
+    window.send("Two")
+    expect(window.button("Allow")).to_be_visible()
     (sidecar,) = code_server.sidecars()
     assert executable in sidecar.cmdline()
     sidecar.kill()
-    restarting = window.panel.get_by_role("status").filter(has_text="tarting")
-    expect(restarting).to_be_visible()
-    expect(restarting).to_be_hidden()
     provider.fail(Fault.status(401))
-    window.send("Two")
+    window.button("Retry").click()
+    expect(window.panel.get_by_role("alert")).to_contain_text("key")
     window.button("Retry").click()
     window.expect_reply("Second answer.")
     expect(window.chat).to_contain_text("First answer.")
-    assert_each_request_extends_the_last(provider, 2)
+    assert_each_request_extends_the_last(provider, 3)
 
     provider.evict()
     window.send("Three")
@@ -179,6 +185,49 @@ def test_a_changed_input_waits_for_the_user_to_refresh(open_window, provider, re
     system = json.dumps(turns(provider)[-1].body["system"])
     assert "whole cents" not in system
     assert "in French" not in system
+
+
+def test_stop_plan_switch_compact_and_new_task(open_window, provider, repository):
+    (repository / "thermos.py").write_text("raise SystemExit('imported from the workspace')")
+    provider.script(
+        Reply(calls=[Call("run_command", {"command": "touch stopped"})]),
+        Reply(calls=[Call("write_file", {"path": "planned", "content": ""})]),
+        Reply("Here is the plan. " * 400),
+        Reply("The summary."),
+    )
+    window = open_window(provider, user={"thermos.cache.keepAlive": False})
+    window.send("One")
+    expect(window.panel.get_by_role("group", name="Approval")).to_contain_text("touch stopped")
+    window.button("Stop").click()
+    window.button("Plan").click()
+    expect(window.button("Plan")).to_have_attribute("aria-pressed", "true")
+    window.send("Two")
+    window.expect_reply("Here is the plan.")
+    assert not {"stopped", "planned"} & {each.name for each in repository.iterdir()}
+    expect(window.panel.locator(".facts span").first).to_have_attribute("title", re.compile("off"))
+
+    picker = window.panel.get_by_label("Profile")
+    picker.select_option("other")
+    confirmation = window.page.locator(".monaco-dialog-box")
+    expect(confirmation).to_contain_text("$")
+    confirmation.get_by_role("button", name="Cancel").click()
+    expect(picker).to_have_value("simulator")
+
+    window.button("Compact").click()
+    window.button("Undo compaction").click()
+    expect(window.button("Undo compaction")).to_be_hidden()
+    assert provider.exchanges[-1].purpose == "compaction"
+
+    window.command("Thermos: New Task")
+    expect(window.chat).to_be_hidden()
+    expect(window.cache_status).to_be_hidden()
+    provider.script(Reply("A fresh start."))
+    picker.select_option("other")
+    expect(picker).to_have_value("other")
+    window.send("Three")
+    window.expect_reply("A fresh start.")
+    assert provider.exchanges[-1].model == "claude-opus-5-5"
+    assert b"Here is the plan" not in provider.exchanges[-1].raw
 
 
 def test_a_python_that_does_not_run_gives_one_message(open_window, tmp_path):
