@@ -1,0 +1,1 @@
+"""Measurements of the real sidecar. Run them with `python3 dev.py bench [NAME...]`."""
