@@ -47,7 +47,8 @@ async def test_following_the_footers_reads_everything(host):
 @pytest.mark.parametrize(
     ("path", "expected"),
     [
-        ("image.png", "binary"),
+        ("image.png", "damaged"),
+        ("program", "binary"),
         ("huge.log", "over the limit"),
         (".", "list_files"),
         ("pipe", "not a regular file"),
@@ -58,6 +59,7 @@ async def test_following_the_footers_reads_everything(host):
 )
 async def test_what_cannot_be_read_gets_a_useful_answer(host, path, expected):
     host.write("image.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
+    host.write("program", b"\x7fELF" + bytes(range(256)))
     host.write("README.rst", "x")
     host.write("empty", "")
     os.truncate(host.write("huge.log", ""), 10**9)

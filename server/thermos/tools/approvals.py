@@ -7,6 +7,7 @@ from thermos_protocol.task import ApprovalMode
 
 EDIT_GRANT = "edit"
 COMMAND_GRANT = "command:"
+SITE_GRANT = "site:"
 
 
 def unmet(needs: Iterable[Need], granted: Collection[str], mode: ApprovalMode) -> tuple[Need, ...]:
@@ -33,4 +34,6 @@ def _describe(grant: str) -> str:
         return "edits in this workspace"
     if grant.startswith(COMMAND_GRANT):
         return f"`{grant.removeprefix(COMMAND_GRANT)}`"
+    if grant.startswith(SITE_GRANT):
+        return f"visits to {grant.removeprefix(SITE_GRANT)}"
     return grant

@@ -3,6 +3,7 @@
 import asyncio
 
 from thermos.files import digest
+from thermos.images import is_image, prepare_image
 from thermos.messages import Json, ToolDefinition
 from thermos.tools.base import Action, Progress, Tool, ToolContext, ToolError, ToolOutput
 from thermos.tools.paths import CheckedPath, check_path
@@ -26,6 +27,8 @@ def _read(target: CheckedPath, arguments: Json, context: ToolContext) -> ToolOut
     data = read_bytes(target.path, target.shown)
     if data is None:
         raise not_found(target.path, target.shown)
+    if is_image(data):
+        return ToolOutput(f"The image {target.shown}", images=(prepare_image(data),))
     # Redacted first, since a page may end inside a key.
     text = context.redact(with_lf(decode(data, target.shown).text))
     page = _page(text, arguments) if text else "[The file is empty.]"
@@ -65,7 +68,8 @@ def _page(text: str, arguments: Json) -> str:
 READ_FILE = Tool(
     ToolDefinition(
         "read_file",
-        "Read a text file. In every tool, a path is relative to the workspace root, or absolute. "
+        "Read a text or image file. "
+        "In every tool, a path is relative to the workspace root, or absolute. "
         "A long file comes in pages that say how to continue. Read several files in one reply; "
         "in a large one, search first and read only the part that you need.",
         parameters(

@@ -1,0 +1,263 @@
+"""The browser tool."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from attrs import frozen
+
+from thermos.images import LONGEST_SIDE, prepare_image
+from thermos.messages import Json, ToolDefinition
+from thermos.tools import browser_actions as actions
+from thermos.tools.base import Action, Need, Progress, Tool, ToolContext, ToolError, ToolOutput
+from thermos.tools.browser_launch import find_browser, import_playwright
+from thermos.tools.browser_session import BrowserSession
+from thermos.tools.paths import check_path
+from thermos.tools.schema import parameters
+from thermos.tools.sites import check_site, parse_url
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page
+
+SECONDS = 60.0
+_ACTIONS = ("open", "click", "type", "scroll", "screenshot", "console", "close")
+_NO_PAGE = "No page is open, or the browser has stopped. Use open."
+
+
+def browser_definition(width: int, height: int) -> ToolDefinition:
+    schema = parameters(
+        ["action"],
+        action="string",
+        url="string",
+        target=("string", "Visible text, label or CSS selector"),
+        text=("string", "A final \\n presses Enter"),
+        x="number",
+        y="number",
+    )
+    schema["properties"]["action"]["enum"] = list(_ACTIONS)
+    return ToolDefinition(
+        "browser",
+        f"Drive a {width}x{height} browser. Returns the page's text; screenshot only for looks. "
+        "click and type take target or x,y; scroll takes y pixels.",
+        schema,
+    )
+
+
+def browser_tool(session: BrowserSession, width: int, height: int, executable: str | None) -> Tool:
+    async def prepare(arguments: Json, context: ToolContext) -> Action:
+        action = arguments["action"]
+        if action not in _ACTIONS:
+            raise ToolError(f"action must be one of: {', '.join(_ACTIONS)}.")
+        actions.validate(arguments)
+        if action == "close":
+            return Action("Close the browser", lambda progress: _close(session))
+        if action == "open":
+            await asyncio.to_thread(import_playwright)
+            find_browser(executable, context.environment)
+            place = await _check_place(arguments["url"], context)
+        elif (page := session.page) is None:
+            raise ToolError(_NO_PAGE)
+        elif session.approved(page.url):
+            place = _Place(page.url, session.approved)
+        elif page.url.startswith(("http:", "https:", "file:")):
+            place = await _check_place(page.url, context)
+        else:
+            raise ToolError(_NO_PAGE)
+        return Action(
+            _title(arguments, place.url),
+            _Step(session, width, height, executable, arguments, context, place).run,
+            changes_things=action in ("click", "type"),
+            needs=place.needs,
+            paths=place.paths,
+        )
+
+    return Tool(browser_definition(width, height), prepare)
+
+
+@frozen
+class _Place:
+    """A site or a file, and what the user is asked before the model may see it."""
+
+    url: str
+    covers: Callable[[str], bool]
+    needs: tuple[Need, ...] = ()
+    paths: tuple[Path, ...] = ()
+
+
+async def _check_place(url: str, context: ToolContext) -> _Place:
+    if url.strip().lower().startswith("file:"):
+        parts = urlsplit(url.strip())
+        file = check_path(_file_path(url.strip()), context)
+
+        def is_that_file(other: str) -> bool:
+            with suppress(ToolError):
+                return check_path(_file_path(other), context).path == file.path
+            return False
+
+        rest = urlsplit(file.path.as_uri())._replace(query=parts.query, fragment=parts.fragment)
+        return _Place(rest.geturl(), is_that_file, file.needs, (file.path,))
+    site = await check_site(url)
+
+    def is_that_site(other: str) -> bool:
+        with suppress(ToolError):
+            return site.covers(parse_url(other))
+        return False
+
+    return _Place(str(site.url), is_that_site, (site.need(remember_loopback=True),))
+
+
+def _file_path(url: str) -> str:
+    from urllib.request import url2pathname
+
+    parts = urlsplit(url)
+    if parts.scheme != "file" or parts.netloc not in ("", "localhost") or parts.path[:2] == "//":
+        raise ToolError("A file URL must name a file on this computer, as file:///path does.")
+    return url2pathname(parts.path)
+
+
+def _title(arguments: Json, url: str) -> str:
+    action = arguments["action"]
+    target = arguments.get("target") or ",".join(
+        f"{arguments[k]:g}" for k in "xy" if k in arguments
+    )
+    if action == "open":
+        return f"Open {url}"
+    text = repr(arguments["text"]) if action == "type" else ""
+    return " ".join(filter(None, ["Browser:", action, text, target, "on", url]))
+
+
+async def _close(session: BrowserSession) -> ToolOutput:
+    async with session.lock:
+        await session.aclose()
+    return ToolOutput("The browser is closed.")
+
+
+@frozen
+class _Step:
+    session: BrowserSession
+    width: int
+    height: int
+    executable: str | None
+    arguments: Json
+    context: ToolContext
+    place: _Place
+
+    async def run(self, progress: Progress) -> ToolOutput:
+        from playwright.async_api import Error
+
+        async with self.session.lock:
+            try:
+                async with asyncio.timeout(SECONDS):
+                    return await self._attempt()
+            except TimeoutError as error:
+                await self.session.aclose()
+                raise ToolError(
+                    f"The browser did not respond within {SECONDS:g} s and was closed. "
+                    "Use open to start again."
+                ) from error
+            except Error as error:
+                advice = "" if self.session.page else f"\n{_NO_PAGE}"
+                raise ToolError(f"The browser failed: {error.message[:1500]}{advice}") from error
+
+    async def _attempt(self) -> ToolOutput:
+        session, action = self.session, self.arguments["action"]
+        page = await self._page()
+        session.approved, session.may_load_file = self.place.covers, self._may_load_file
+        if action == "console":
+            return ToolOutput(self._drain(session.console) or "The console has nothing new.")
+        if action == "screenshot":
+            data = await page.screenshot(timeout=0)
+            image = await asyncio.to_thread(prepare_image, data)
+            return self._elsewhere(page) or ToolOutput(self._scale(page), images=(image,))
+        status = ""
+        if action == "open":
+            session.snapshot = ""
+            response = await page.goto(self.place.url, wait_until="domcontentloaded")
+            status = f"HTTP {response.status}" if response and response.status >= 400 else ""
+        elif action == "click":
+            await actions.click(page, self.arguments)
+        elif action == "type":
+            await actions.type_text(page, self.arguments)
+        else:
+            await actions.scroll(page, self.arguments, self.width, self.height)
+        await actions.settle(page)
+        return await self._describe(status)
+
+    async def _page(self) -> "Page":
+        from playwright.async_api import Error
+
+        session, opening = self.session, self.arguments["action"] == "open"
+        if page := session.page:
+            try:
+                await page.set_viewport_size({"width": self.width, "height": self.height})
+            except Error:
+                # A driver that has died is noticed only when it is used.
+                await session.aclose()
+        if session.page is None and opening:
+            page = await session.ensure_page(self.executable, self.context.environment)
+            await page.set_viewport_size({"width": self.width, "height": self.height})
+        if (page := session.page) is None:
+            raise ToolError(_NO_PAGE)
+        if not (opening or self.place.covers(page.url)):
+            raise ToolError(f"Not run: the page has moved to {page.url}. Make the call again.")
+        return page
+
+    async def _describe(self, status: str) -> ToolOutput:
+        session = self.session
+        if (page := session.page) is None:
+            raise ToolError(_NO_PAGE)
+        if moved := self._elsewhere(page):
+            return moved
+        snapshot = await page.aria_snapshot(timeout=0)
+        title, position = await page.title(), await actions.position(page)
+        errors = sum(
+            not text.startswith(("log:", "info:", "debug:")) and self.place.covers(url)
+            for url, text in session.console
+        )
+        lines = [
+            f"{title} ({page.url})".strip(),
+            status,
+            position,
+            self._drain(session.dialogs),
+            f"Unread console errors and warnings: {errors}" if errors else "",
+            "[The page's text is unchanged.]"
+            if snapshot and snapshot == session.snapshot
+            else snapshot,
+        ]
+        if moved := self._elsewhere(page):
+            return moved
+        session.snapshot = snapshot
+        return ToolOutput("\n".join(filter(None, lines)))
+
+    def _elsewhere(self, page: "Page") -> ToolOutput | None:
+        if self.place.covers(page.url):
+            return None
+        if page.url.startswith("chrome-error:"):
+            return ToolOutput("The page could not be loaded. Use open.", is_error=True)
+        return ToolOutput(
+            f"The browser is now at {page.url}, outside what was approved. "
+            "To read it, scroll with y=0; the user may be asked."
+        )
+
+    def _scale(self, page: "Page") -> str:
+        factor = max(self.width, self.height) / LONGEST_SIDE
+        scaled = f", scaled down: multiply its coordinates by {factor:.2f}" if factor > 1 else ""
+        return f"Screenshot of {page.url}{scaled}"
+
+    def _drain(self, messages: deque[tuple[str, str]]) -> str:
+        """Takes out the messages of the approved site alone."""
+        dropped = ["[Earlier messages were dropped.]"] if len(messages) == messages.maxlen else []
+        shown = [text for url, text in messages if self.place.covers(url)]
+        others = [each for each in messages if not self.place.covers(each[0])]
+        messages.clear()
+        messages.extend(others)
+        return "\n".join(dropped + shown)
+
+    def _may_load_file(self, url: str) -> bool:
+        with suppress(ToolError):
+            return self.place.covers(url) or not check_path(_file_path(url), self.context).needs
+        return False
