@@ -1,0 +1,1 @@
+"""Snapshots of a workspace's files, and the way back to them."""

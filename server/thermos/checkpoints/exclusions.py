@@ -1,0 +1,88 @@
+"""What snapshots leave out, beyond the ignore files that Git finds in the workspace."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from attrs import frozen
+
+from thermos.checkpoints.snapshots import folders_of
+from thermos.errors import ThermosError
+from thermos.files import decode_text
+from thermos.tools.walk import repository_root
+
+DEPENDENCY_FOLDERS = (
+    *("node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".gradle"),
+    *(".venv", ".tox", ".nox", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+    *(".terraform", ".hg", ".svn", ".jj"),
+)
+
+
+@frozen
+class Exclusions:
+    own_folders: frozenset[str]
+    """Thermos's own, relative to the workspace and with a trailing slash."""
+    patterns: str
+    """In the format of an ignore file at the top of the workspace."""
+
+    @classmethod
+    def read(cls, workspace: Path, own: Iterable[Path]) -> "Exclusions":
+        inside = (path for path in own if workspace in path.parents)
+        folders = frozenset(f"{path.relative_to(workspace).as_posix()}/" for path in inside)
+        lines = [*_inherited(workspace), *(f"{name}/" for name in DEPENDENCY_FOLDERS)]
+        lines += ["/" + re.sub(r"[*?[\\]", r"\\\g<0>", folder) for folder in sorted(folders)]
+        return cls(folders, "\n".join([*lines, ""]))
+
+    def is_own(self, path: str) -> bool:
+        return not self.own_folders.isdisjoint(folders_of(path))
+
+
+def _inherited(workspace: Path) -> Iterator[str]:
+    """The rules from the top of the repository down to the workspace, weakest first."""
+    top = repository_root(workspace) or workspace
+    folders = [each for each in (*workspace.parents[::-1], workspace) if each.is_relative_to(top)]
+    for folder, name in [(top, ".git/info/exclude"), *((each, ".gitignore") for each in folders)]:
+        way = workspace.relative_to(folder).parts
+        lines = _lines(folder / name)
+        # Like the search tools: a workspace that is itself ignored was still asked for.
+        if not (way and _ignores(lines, "/".join(way) + "/")):
+            for line in lines:
+                yield from _moved_down(line, way)
+
+
+def _lines(path: Path) -> list[str]:
+    with suppress(OSError, ThermosError):
+        if path.is_file():
+            lines = decode_text(path.read_bytes()).split("\n")
+            return [line for line in lines if line.strip() and not line.startswith("#")]
+    return []
+
+
+def _ignores(lines: list[str], folder: str) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    verdict = None
+    for line in lines:
+        with suppress(ValueError, re.error):
+            found = GitIgnoreSpec.from_lines([line], backend="simple").check_file(folder).include
+            verdict = verdict if found is None else found
+    return bool(verdict)
+
+
+def _moved_down(line: str, way: tuple[str, ...]) -> list[str]:
+    """What a rule of an outer folder says about the folder that `way` leads to."""
+    sign, rule = ("!", line[1:]) if line.startswith("!") else ("", line)
+    if not way or "/" not in rule.rstrip("/ "):
+        return [line]
+    return [f"{sign}/{rest}" for rest in _rests(rule.removeprefix("/"), way) if rest]
+
+
+def _rests(rule: str, way: tuple[str, ...]) -> list[str]:
+    if not way:
+        return [rule]
+    first, _, rest = rule.partition("/")
+    if first == "**":
+        return _rests(rule, way[1:]) + _rests(rest, way)
+    return _rests(rest, way[1:]) if fnmatchcase(way[0], first) else []

@@ -1,0 +1,135 @@
+"""A private Git repository over the workspace, deaf to the user's Git configuration."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from thermos.errors import ThermosError
+from thermos.files import to_json, write_atomically
+
+FORMAT_VERSION = 1
+_BLOBS_AT_ONCE = 32
+_NO_CONVERSION = b"* -text -filter -ident !eol !working-tree-encoding\n"
+_SETTINGS = (
+    "gc.auto=0",
+    "core.longpaths=true",
+    "core.compression=1",
+    "core.fsync=loose-object",
+    "core.fsyncMethod=batch",
+)
+# With one author and date, equal states get equal ids.
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_ATTR_NOSYSTEM": "1",
+} | {
+    f"GIT_{role}_{name}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for name, value in (("NAME", "Thermos"), ("EMAIL", "thermos"), ("DATE", "@0 +0000"))
+}
+
+
+class GitError(ThermosError):
+    pass
+
+
+def join(records: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{record}\0" for record in records))
+
+
+def split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+@frozen
+class Shadow:
+    workspace: Path
+    folder: Path
+    _program: str
+    _environment: Mapping[str, str]
+
+    @classmethod
+    def find(cls, workspace: Path, folder: Path, environment: Mapping[str, str]) -> "Shadow":
+        # A relative entry in PATH could lead to a program in the workspace.
+        search = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environment)))
+        program = shutil.which("git", path=search)
+        if program is None or not Path(program).is_absolute():
+            raise ThermosError("Checkpoints need Git, which is not on the PATH. Install Git.")
+        kept = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
+        return cls(workspace, folder, program, kept | _ENVIRONMENT)
+
+    @property
+    def git_dir(self) -> Path:
+        return self.folder / "git"
+
+    @property
+    def home(self) -> Path:
+        return Path(self._environment.get("THERMOS_HOME") or self.folder).expanduser().resolve()
+
+    def with_index(self, index: Path) -> "Shadow":
+        return evolve(self, environment={**self._environment, "GIT_INDEX_FILE": str(index)})
+
+    def prepare(self) -> None:
+        """Makes the repository, or checks its format. The caller holds the lock."""
+        marker = self.folder / "format.json"
+        if not marker.exists():
+            write_atomically(marker, to_json({"formatVersion": FORMAT_VERSION}))
+        try:
+            is_newer = json.loads(marker.read_bytes())["formatVersion"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise ThermosError(f"{marker} is damaged. Delete it to go on.") from error
+        if is_newer:
+            raise ThermosError(f"{self.folder} was written by a newer Thermos. Upgrade Thermos.")
+        if not self.git_dir.exists():
+            draft = Path(tempfile.mkdtemp(dir=self.folder))
+            self._run(["init", "--quiet", "--bare", "--template=", str(draft)])
+            write_atomically(draft / "info" / "attributes", _NO_CONVERSION)
+            draft.rename(self.git_dir)
+
+    def run(
+        self, *arguments: str, stdin: bytes = b"", seconds: float | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        options = [f"--git-dir={self.git_dir}", f"--work-tree={self.workspace}"]
+        options += [word for setting in _SETTINGS for word in ("-c", setting)]
+        return self._run([*options, *arguments], stdin, seconds)
+
+    def line(self, *arguments: str, stdin: bytes = b"") -> str:
+        return self.run(*arguments, stdin=stdin).stdout.decode().strip()
+
+    def blobs(self, ids: Sequence[str]) -> Iterator[bytes]:
+        for start in range(0, len(ids), _BLOBS_AT_ONCE):
+            batch = ids[start : start + _BLOBS_AT_ONCE]
+            output = self.run("cat-file", "--batch", stdin="\n".join([*batch, ""]).encode()).stdout
+            at = 0
+            for _ in batch:
+                body = output.index(b"\n", at) + 1
+                size = output[at:body].split()[-1]
+                if not size.isdigit():
+                    raise ThermosError(f"A checkpoint's file is missing from {self.folder}.")
+                yield output[body : body + int(size)]
+                at = body + int(size) + 1
+
+    def _run(
+        self, arguments: list[str], stdin: bytes = b"", seconds: float | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        result = subprocess.run(
+            [self._program, *arguments],
+            input=stdin,
+            capture_output=True,
+            cwd=self.workspace,
+            env=self._environment,
+            timeout=seconds,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        # 1 is how Git's queries say "none".
+        if result.returncode not in (0, 1):
+            reason = result.stderr.decode(errors="replace").strip()[-500:]
+            raise GitError(f"Git failed on the checkpoints in {self.folder}: {reason}")
+        return result
