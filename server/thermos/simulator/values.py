@@ -104,6 +104,11 @@ class Prompt:
         return "\n".join(block.text for block in self._blocks)
 
     @property
+    def prefixes(self) -> dict[bytes, int]:
+        """The tokens up to each block's end, by a key that equal prefixes share."""
+        return {block.key: block.end for block in self._blocks}
+
+    @property
     def system(self) -> str:
         head = takewhile(lambda block: block.kind in ("tool", "system"), self._blocks)
         return "\n".join(block.text for block in head if block.kind == "system")

@@ -1,0 +1,57 @@
+"""`thermos serve`, telling the time from a file that the benchmark writes."""
+
+import asyncio
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+from thermos.clock import Clock, VirtualClock
+from thermos.rpc import server
+from thermos.task.keepalive import Keeper
+
+CATCH_UP = "benchmark/catchUp"
+"""Runs the timers that are due, waits for their pings, and answers with the next timer's time."""
+
+
+class _FileClock(VirtualClock):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        super().__init__(self.now())
+
+    def now(self) -> float:
+        return float(self._path.read_bytes())
+
+    async def catch_up(self) -> float | None:
+        self.advance(self.now() - super().now())
+        await asyncio.sleep(0)
+        while any(map(_is_busy_keeping_warm, asyncio.all_tasks())):
+            await asyncio.sleep(0.001)
+        return self.next_deadline()
+
+
+def _is_busy_keeping_warm(task: asyncio.Task[object]) -> bool:
+    work = task.get_coro()
+    awaited = getattr(getattr(work, "cr_await", None), "__qualname__", "")
+    return (
+        getattr(work, "__qualname__", "").startswith(f"{Keeper.__name__}.")
+        and awaited != VirtualClock.sleep_until.__qualname__
+    )
+
+
+def main(clock_file: Path) -> None:
+    file_clock = _FileClock(clock_file)
+
+    class Steerable(server.Sidecar):
+        def __init__(self, clock: Clock) -> None:
+            super().__init__(clock)
+
+            @self.feature(CATCH_UP)
+            async def catch_up(_: None) -> float | None:
+                return await file_clock.catch_up()
+
+    with patch.object(server, "Sidecar", Steerable):
+        server.serve(file_clock)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
