@@ -2,29 +2,25 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from attrs import frozen
 
 from thermos.images import LONGEST_SIDE, prepare_image
 from thermos.messages import Json, ToolDefinition
 from thermos.tools import browser_actions as actions
-from thermos.tools.base import Action, Need, Progress, Tool, ToolContext, ToolError, ToolOutput
+from thermos.tools.base import Action, Progress, Tool, ToolContext, ToolError, ToolOutput
 from thermos.tools.browser_launch import find_browser, import_playwright
+from thermos.tools.browser_places import Place, check_place, is_free
 from thermos.tools.browser_session import BrowserSession
-from thermos.tools.paths import check_path
 from thermos.tools.schema import parameters
-from thermos.tools.sites import check_site, parse_url
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
 
 SECONDS = 60.0
 _ACTIONS = ("open", "click", "type", "scroll", "screenshot", "console", "close")
+_UNCHANGED = "[The text is unchanged; scroll with y=0 repeats it.]"
 _NO_PAGE = "No page is open, or the browser has stopped. Use open."
 
 
@@ -58,13 +54,13 @@ def browser_tool(session: BrowserSession, width: int, height: int, executable: s
         if action == "open":
             await asyncio.to_thread(import_playwright)
             find_browser(executable, context.environment)
-            place = await _check_place(arguments["url"], context)
+            place = await check_place(arguments["url"], context)
         elif (page := session.page) is None:
             raise ToolError(_NO_PAGE)
         elif session.approved(page.url):
-            place = _Place(page.url, session.approved)
+            place = Place(page.url, session.approved)
         elif page.url.startswith(("http:", "https:", "file:")):
-            place = await _check_place(page.url, context)
+            place = await check_place(page.url, context)
         else:
             raise ToolError(_NO_PAGE)
         return Action(
@@ -76,47 +72,6 @@ def browser_tool(session: BrowserSession, width: int, height: int, executable: s
         )
 
     return Tool(browser_definition(width, height), prepare)
-
-
-@frozen
-class _Place:
-    """A site or a file, and what the user is asked before the model may see it."""
-
-    url: str
-    covers: Callable[[str], bool]
-    needs: tuple[Need, ...] = ()
-    paths: tuple[Path, ...] = ()
-
-
-async def _check_place(url: str, context: ToolContext) -> _Place:
-    if url.strip().lower().startswith("file:"):
-        parts = urlsplit(url.strip())
-        file = check_path(_file_path(url.strip()), context)
-
-        def is_that_file(other: str) -> bool:
-            with suppress(ToolError):
-                return check_path(_file_path(other), context).path == file.path
-            return False
-
-        rest = urlsplit(file.path.as_uri())._replace(query=parts.query, fragment=parts.fragment)
-        return _Place(rest.geturl(), is_that_file, file.needs, (file.path,))
-    site = await check_site(url)
-
-    def is_that_site(other: str) -> bool:
-        with suppress(ToolError):
-            return site.covers(parse_url(other))
-        return False
-
-    return _Place(str(site.url), is_that_site, (site.need(remember_loopback=True),))
-
-
-def _file_path(url: str) -> str:
-    from urllib.request import url2pathname
-
-    parts = urlsplit(url)
-    if parts.scheme != "file" or parts.netloc not in ("", "localhost") or parts.path[:2] == "//":
-        raise ToolError("A file URL must name a file on this computer, as file:///path does.")
-    return url2pathname(parts.path)
 
 
 def _title(arguments: Json, url: str) -> str:
@@ -144,7 +99,7 @@ class _Step:
     executable: str | None
     arguments: Json
     context: ToolContext
-    place: _Place
+    place: Place
 
     async def run(self, progress: Progress) -> ToolOutput:
         from playwright.async_api import Error
@@ -166,7 +121,8 @@ class _Step:
     async def _attempt(self) -> ToolOutput:
         session, action = self.session, self.arguments["action"]
         page = await self._page()
-        session.approved, session.may_load_file = self.place.covers, self._may_load_file
+        session.approved = self.place.covers
+        session.may_load_file = lambda url: self.place.covers(url) or is_free(url, self.context)
         if action == "console":
             return ToolOutput(self._drain(session.console) or "The console has nothing new.")
         if action == "screenshot":
@@ -183,6 +139,8 @@ class _Step:
         elif action == "type":
             await actions.type_text(page, self.arguments)
         else:
+            if self.arguments.get("y") == 0:
+                session.snapshot = ""
             await actions.scroll(page, self.arguments, self.width, self.height)
         await actions.settle(page)
         return await self._describe(status)
@@ -215,7 +173,7 @@ class _Step:
         snapshot = await page.aria_snapshot(timeout=0)
         title, position = await page.title(), await actions.position(page)
         errors = sum(
-            not text.startswith(("log:", "info:", "debug:")) and self.place.covers(url)
+            text.startswith(("error:", "warning:", "uncaught:")) and self.place.covers(url)
             for url, text in session.console
         )
         lines = [
@@ -224,9 +182,7 @@ class _Step:
             position,
             self._drain(session.dialogs),
             f"Unread console errors and warnings: {errors}" if errors else "",
-            "[The page's text is unchanged.]"
-            if snapshot and snapshot == session.snapshot
-            else snapshot,
+            _UNCHANGED if snapshot and snapshot == session.snapshot else snapshot,
         ]
         if moved := self._elsewhere(page):
             return moved
@@ -256,8 +212,3 @@ class _Step:
         messages.clear()
         messages.extend(others)
         return "\n".join(dropped + shown)
-
-    def _may_load_file(self, url: str) -> bool:
-        with suppress(ToolError):
-            return self.place.covers(url) or not check_path(_file_path(url), self.context).needs
-        return False
