@@ -142,13 +142,13 @@ async def test_files_follow_the_path_rules(host, session, browse):
 async def test_a_dead_or_hung_browser_starts_again(host, session, browse, site, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", host.key)
     await browse("open", url=site.url)
-    for victim in (1, 0):
+    for victim, action in (1, "screenshot"), (0, "screenshot"), (1, "open"), (0, "open"):
         processes = driver_and_browser()
         assert "PATH" in processes[0].environ()
         assert not [each for each in processes if host.key in str(each.environ())]
         processes[victim].kill()
-        await host.until(lambda: not host.alive(processes[victim].pid))  # noqa: B023
-        assert "Use open" in await browse("screenshot")
+        if action == "screenshot":
+            assert "Use open" in await browse(action)
         assert "Shop" in await browse("open", url=site.url)
 
     processes = driver_and_browser()

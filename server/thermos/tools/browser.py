@@ -107,6 +107,13 @@ class _Step:
         async with self.session.lock:
             try:
                 async with asyncio.timeout(SECONDS):
+                    if self.session.page and self.arguments["action"] == "open":
+                        try:
+                            return await self._attempt()
+                        except Error:
+                            # A browser that has died may be noticed only when it is used.
+                            if self.session.page:
+                                raise
                     return await self._attempt()
             except TimeoutError as error:
                 await self.session.aclose()
@@ -149,17 +156,16 @@ class _Step:
         from playwright.async_api import Error
 
         session, opening = self.session, self.arguments["action"] == "open"
-        if page := session.page:
-            try:
-                await page.set_viewport_size({"width": self.width, "height": self.height})
-            except Error:
-                # A driver that has died is noticed only when it is used.
-                await session.aclose()
-        if session.page is None and opening:
-            page = await session.ensure_page(self.executable, self.context.environment)
-            await page.set_viewport_size({"width": self.width, "height": self.height})
+        if opening:
+            await session.ensure_page(self.executable, self.context.environment)
         if (page := session.page) is None:
             raise ToolError(_NO_PAGE)
+        try:
+            await page.set_viewport_size({"width": self.width, "height": self.height})
+        except Error:
+            # After the driver's death, the browser still claims to be connected.
+            await session.aclose()
+            raise
         if not (opening or self.place.covers(page.url)):
             raise ToolError(f"Not run: the page has moved to {page.url}. Make the call again.")
         return page
