@@ -34,6 +34,11 @@ def parse_jsonc(text: str) -> Any:
     return json5.loads(text)
 
 
+def is_blank_jsonc(text: str) -> bool:
+    """Whether it is empty, or all commented out."""
+    return all(line.lstrip()[:2] in ("", "//") for line in text.splitlines())
+
+
 def to_json(value: object) -> bytes:
     """Compact JSON. A lone surrogate, which providers refuse, becomes a question mark."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")

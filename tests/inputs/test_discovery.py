@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from thermos.inputs.discovery import discover
-from thermos.inputs.scoped import applies_to, nested_rule, nested_rules
+from thermos.inputs.scoped import applies_to, nested_rules, rules_beside
 from thermos.inputs.workflows import expand
 
 needs_links = pytest.mark.skipif(os.name == "nt", reason="symlinks need a privilege on Windows")
@@ -251,7 +251,7 @@ def test_links_are_followed_once_and_loops_stop(project):
     found = project.discover()
     assert [item.file for item in found.inputs] == ["AGENTS.md", ".agents/rules/shared/a.md"]
     assert [Path(problem.file).name for problem in found.problems] == ["self.md", "tube.md"]
-    assert shared in found.link_targets
+    assert shared in found.to_watch
 
 
 def test_windows_stand_ins_are_links(project):
@@ -298,7 +298,7 @@ def test_imports(project):
         "docs/b.md",
     ]
     assert [problem.file for problem in found.problems] == ["CLAUDE.md"]
-    assert project.root / "gone.md" in found.link_targets
+    assert project.root / "gone.md" in found.to_watch
 
 
 def test_any_text_can_be_discovered(project):
@@ -321,24 +321,24 @@ def test_nested_rules_come_outermost_first_and_can_be_read_again(project):
     for file in ["AGENTS.md", "a/AGENTS.md", "a/b/more.md", "other/AGENTS.md", "../x/AGENTS.md"]:
         project.write(file)
     project.write("a/b/claude.md", "See @more.md")
-    rules = nested_rules(project.root, project.root / "a/b/new/file.py", ())
+    rules = nested_rules(project.root, project.root / "a/b/new/file.py", ()).inputs
     ids = ["rule:a/AGENTS.md", "rule:a/b/claude.md", "rule:a/b/claude.md@a/b/more.md"]
     assert [rule.id for rule in rules] == ids
-    assert tuple(nested_rule(project.root, key, ()) for key in ids) == rules
+    assert tuple(rules_beside(project.root, key, ()).get(key) for key in ids) == rules
     (project.root / "a/AGENTS.md").unlink()
-    assert nested_rule(project.root, ids[0], ()) is None
-    assert nested_rule(project.root, "rule:../x/AGENTS.md", ()) is None
+    assert rules_beside(project.root, ids[0], ()).get(ids[0]) is None
+    assert rules_beside(project.root, "rule:../x/AGENTS.md", ()).get("rule:../x/AGENTS.md") is None
     for path in ["top.py", "../x/file.py", ".", "a\0/b"]:
-        assert nested_rules(project.root, path, ()) == ()
+        assert nested_rules(project.root, path, ()).inputs == ()
 
 
 @needs_links
 def test_a_nested_rule_in_a_linked_folder_needs_consent(project):
     project.write("../elsewhere/AGENTS.md")
     project.link("vendor", "../elsewhere")
-    (rule,) = nested_rules(project.root, "vendor/a.py", ())
+    (rule,) = nested_rules(project.root, "vendor/a.py", ()).inputs
     assert rule.body == ""
-    assert nested_rule(project.root, rule.id, [rule.consent.id]).body == "Text."
+    assert rules_beside(project.root, rule.id, [rule.consent.id]).get(rule.id).body == "Text."
 
 
 @pytest.mark.parametrize(

@@ -79,3 +79,6 @@ class TaskHandle:
     async def becomes(self, freshness):
         await until(lambda: self.pushed["freshness"]["status"] == freshness)
         return [change["summary"] for change in self.pushed["freshness"]["changes"]]
+
+    async def shows(self, summary):
+        await until(lambda: summary in [c["summary"] for c in self.pushed["freshness"]["changes"]])

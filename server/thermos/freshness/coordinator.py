@@ -52,6 +52,11 @@ class PromptFreshnessInvalidationCoordinator:
             min(loop.time() + self._debounce, self._latest_start), self._queue_pass
         )
 
+    def recheck(self) -> None:
+        """Starts a comparison now, without waiting for it."""
+        if not self._closed:
+            self._queue_pass()
+
     async def flush(self, source: Source | None = None) -> None:
         """Waits for a comparison that starts after this call, and raises if that one fails."""
         if self._closed:

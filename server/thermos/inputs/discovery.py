@@ -18,18 +18,36 @@ class Discovery:
     """Global before workspace, then in the order of the locations, then by path."""
     problems: tuple[Problem, ...] = ()
     unreadable: tuple[str, ...] = ()
-    """The ids of inputs that exist but could not be read just now."""
-    link_targets: tuple[Path, ...] = ()
-    """Files that links and imports lead to, for the watcher to follow."""
+    """The ids of inputs, or of their folders, that exist but could not be read just now."""
+    to_watch: tuple[Path, ...] = ()
+    """Files outside the input locations, such as those that links and imports lead to."""
+
+    def get(self, input_id: str) -> PromptInput | None:
+        return next((each for each in self.inputs if each.id == input_id), None)
+
+    def may_hide(self, input_id: str) -> bool:
+        """Whether an input that has gone may only be unreadable."""
+        if self.get(input_id):
+            return False
+        kind = input_id.partition(":")[0]
+        if kind != "rule":  # Its name may be inside the file.
+            return any(each.startswith(f"{kind}:") for each in self.unreadable)
+        return any(
+            f"{input_id}/".startswith((f"{each}/", f"{each}@")) or each == "rule:."
+            for each in self.unreadable
+        )
 
 
 def discover(workspace: Path, home: Path, consented: Collection[str]) -> Discovery:
     """Blocks on the disk, so call it from a thread. A bad file is a problem, never an error."""
-    loaders = (
+    return gathered(
         _load(home, HOME_LOCATIONS, "global", consented),
         _load(workspace, WORKSPACE_LOCATIONS, "workspace", consented),
     )
-    inputs, clashes = distinct([pair for loader in loaders for pair in loader.inputs])
+
+
+def gathered(*loaders: Loader) -> Discovery:
+    inputs, clashes = _distinct([pair for loader in loaders for pair in loader.inputs])
     problems = dict.fromkeys([*(p for loader in loaders for p in loader.problems), *clashes])
     return Discovery(
         inputs,
@@ -48,7 +66,7 @@ def _load(
     return loader
 
 
-def distinct(
+def _distinct(
     loaded: list[tuple[Path, PromptInput]],
 ) -> tuple[tuple[PromptInput, ...], list[Problem]]:
     """One input for each real file and each name, and the clashes worth reporting."""

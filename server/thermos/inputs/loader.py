@@ -41,10 +41,10 @@ class Loader:
 
     def load(self, scan: Scan, prefix: str = "") -> None:
         for obstacle in scan.obstacles:
-            file = prefix + obstacle.at.file or "."
+            file = (prefix + obstacle.at.file).rstrip("/") or "."
             self.problems.append(Problem(file, obstacle.message, path=str(self._root / file)))
             if obstacle.unreadable:
-                self.unreadable.append(f"{obstacle.at.location.kind}:{file}")
+                self.unreadable.append(self._id(obstacle.at.location.kind, file))
         for found in scan.files:
             if (kind := found.location.kind) is None:
                 continue
@@ -64,10 +64,13 @@ class Loader:
             name = command_name(inner.parent.name or "skill")
         else:
             name = command_name(":".join(inner.with_suffix("").parts))
-        scope = "global:" if kind == "rule" and self._origin == "global" else ""
         return PromptInput(
-            f"{kind}:{scope}{name}", kind, name, self._origin, file, "", path=self._root / file
+            self._id(kind, name), kind, name, self._origin, file, "", path=self._root / file
         )
+
+    def _id(self, kind: InputKind | None, name: str) -> str:
+        scope = "global:" if kind == "rule" and self._origin == "global" else ""
+        return f"{kind}:{scope}{name}"
 
     def _load(self, blank: PromptInput, real: Path, opt_in: bool = False) -> PromptInput | None:
         def report(line: int | None, message: str) -> None:

@@ -10,13 +10,12 @@ from typing import Any
 from attrs import asdict, evolve, frozen
 
 from thermos.errors import ThermosError
-from thermos.files import decode_text, digest, parse_jsonc
+from thermos.files import decode_text, digest, is_blank_jsonc, parse_jsonc
+from thermos.inputs.locations import HOME_LOCATIONS, WORKSPACE_LOCATIONS, Location
 from thermos.inputs.mcp_variables import Variables
 from thermos.inputs.model import Consent, McpServer, Origin
 from thermos_protocol.catalog import Problem
 
-HOME_FILE = "mcp.json"
-WORKSPACE_FILES = ("mcp.json", ".mcp.json", ".vscode/mcp.json")
 MAX_FILE_BYTES = 256 * 1024
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|COOKIE|DSN|UR[LI]", re.IGNORECASE)
@@ -27,6 +26,11 @@ _TRANSPORTS = {"", "stdio", "local", "http", "streamablehttp", "remote"}
 class McpConfig:
     servers: tuple[McpServer, ...] = ()
     problems: tuple[Problem, ...] = ()
+
+    def may_hide(self, tool_name: str) -> bool:
+        """Whether a tool that has gone may belong to a definition that could not be read."""
+        known = tuple(f"mcp__{server.name}__" for server in self.servers)
+        return bool(self.problems) and not tool_name.startswith(known)
 
 
 @frozen
@@ -45,8 +49,16 @@ class _Entry:
 def load_servers(
     workspace: Path, home: Path, environ: Mapping[str, str], consented: Collection[str]
 ) -> McpConfig:
-    sources: list[tuple[Origin, Path, str]] = [("global", home, HOME_FILE)]
-    sources += [("workspace", workspace, file) for file in WORKSPACE_FILES]
+    roots: tuple[tuple[Origin, Path, tuple[Location, ...]], ...] = (
+        ("global", home, HOME_LOCATIONS),
+        ("workspace", workspace, WORKSPACE_LOCATIONS),
+    )
+    sources = [
+        (origin, root, location.path)
+        for origin, root, locations in roots
+        for location in locations
+        if location.source == "mcp_registry"
+    ]
     found: dict[Origin, dict[str, McpServer]] = {"global": {}, "workspace": {}}
     problems: list[Problem] = []
     for origin, root, file in sources:
@@ -72,7 +84,7 @@ def _read_file(
 ) -> Iterator[McpServer | Problem]:
     try:
         text = _read_text(path) if path.is_symlink() or path.exists() else ""
-        if not re.sub(r"(?m)^\s*//.*", "", text).strip():
+        if is_blank_jsonc(text):
             return
         document = _fields(parse_jsonc(text), "the file")
         entries = _entries(document)

@@ -38,6 +38,11 @@ class PromptInput:
     consent: Consent | None = None
     """Set while it waits for the user's consent. Until then its text is not read."""
 
+    @property
+    def source(self) -> str:
+        """Tells it from any other input, for the user and for the model."""
+        return f"{self.file}: {self.name}" if self.origin == "remote" else _source(self)
+
 
 @frozen
 class McpServer:
@@ -56,3 +61,11 @@ class McpServer:
     disabled: bool = False
     consent: Consent | None = None
     """Set while it waits for the user's consent. Until then it is not started."""
+
+    @property
+    def source(self) -> str:
+        return _source(self)
+
+
+def _source(each: PromptInput | McpServer) -> str:
+    return f"THERMOS_HOME/{each.file}" if each.origin == "global" else each.file

@@ -116,8 +116,9 @@ class Scan:
             except (FileNotFoundError, NotADirectoryError):
                 names = []
             except OSError as error:
-                names = []
+                # Not remembered, so that each location behind this folder meets the obstacle.
                 message = f"The folder could not be read: {error.strerror}."
                 self.obstacles.append(Obstacle(folder, message, unreadable=True))
+                return []
             self._listings[folder.real] = names
         return self._listings[folder.real]

@@ -5,7 +5,9 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from thermos.inputs.discovery import distinct
+from attrs import evolve
+
+from thermos.inputs.discovery import Discovery, gathered
 from thermos.inputs.document import normalise
 from thermos.inputs.globs import compile_globs
 from thermos.inputs.links import real_path
@@ -20,21 +22,23 @@ _NESTED_ID = re.compile(
 )
 
 
-def nested_rules(
-    workspace: Path, path: Path | str, consented: Collection[str]
-) -> tuple[PromptInput, ...]:
+def nested_rules(workspace: Path, path: Path | str, consented: Collection[str]) -> Discovery:
     """The rules in the folders below the root that lead to `path`, outermost first."""
     relative = _relative(workspace, path)
     folders = reversed(relative.parents[:-1]) if relative else ()
-    return tuple(rule for folder in folders for rule in _rules_in(workspace, folder, consented))
+    return gathered(*(_load(workspace, folder, consented) for folder in folders))
 
 
-def nested_rule(workspace: Path, input_id: str, consented: Collection[str]) -> PromptInput | None:
-    """Reads again a rule that `nested_rules` returned. None if it is gone."""
+def rules_beside(workspace: Path, input_id: str, consented: Collection[str]) -> Discovery:
+    """Reads again the folder of a rule that `nested_rules` returned."""
     match = _NESTED_ID.fullmatch(input_id)
     if not match or not (folder := _relative(workspace, match[1])):
-        return None
-    return next((r for r in _rules_in(workspace, folder, consented) if r.id == input_id), None)
+        return Discovery()
+    found = gathered(_load(workspace, folder, consented))
+    # One that has gone stays watched, since putting it back is fresh again.
+    usual = (workspace / folder / name for name in NESTED_RULE_FILES)
+    present = (rule.path for rule in found.inputs if rule.path)
+    return evolve(found, to_watch=(*found.to_watch, *usual, *present))
 
 
 def applies_to(rule: PromptInput, relative_path: str) -> bool:
@@ -53,8 +57,8 @@ def _relative(workspace: Path, path: Path | str) -> Path | None:
     return None
 
 
-def _rules_in(workspace: Path, folder: Path, consented: Collection[str]) -> tuple[PromptInput, ...]:
+def _load(workspace: Path, folder: Path, consented: Collection[str]) -> Loader:
     root = real_path(workspace)
     loader = Loader(root, "workspace", consented)
     loader.load(Scan(root / folder, _LOCATIONS), prefix=f"{folder.as_posix()}/")
-    return distinct(loader.inputs)[0]
+    return loader

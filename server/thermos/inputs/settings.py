@@ -8,7 +8,7 @@ import attrs
 from attrs import frozen
 
 from thermos.errors import ThermosError
-from thermos.files import decode_text, parse_jsonc
+from thermos.files import decode_text, is_blank_jsonc, parse_jsonc
 from thermos.inputs.settings_schema import Setters, Settings, declaration_of, json_schema
 from thermos_protocol.catalog import Problem
 from thermos_protocol.converter import converter
@@ -28,11 +28,12 @@ class Layer:
 def read_settings_file(path: Path) -> Layer:
     try:
         text = decode_text(path.read_bytes())
-        values = parse_jsonc(text) if text.strip() else {}
+        values = {} if is_blank_jsonc(text) else parse_jsonc(text)
     except FileNotFoundError:
         values = {}
     except (OSError, ValueError, RecursionError, ThermosError) as error:
-        raise ThermosError(f"Cannot read {path.name}: {error}") from error
+        reason = str(error).replace("<string>:", "line ")
+        raise ThermosError(f"Cannot read {path.name}: {reason}") from error
     if not isinstance(values, dict):
         raise ThermosError(f"Cannot read {path.name}: it must hold one JSON object.")
     return Layer(path.name, "user", values)
@@ -49,7 +50,9 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 def _read_value(field: "attrs.Attribute[Any]", value: Any) -> Any:
     schema = json_schema(field)
     if "enum" in schema and isinstance(value, str):
-        value = value.lower()
+        value = value.strip().lower()
+    if schema["type"] == "integer" and isinstance(value, float) and value.is_integer():
+        value = int(value)
     expected = " or ".join(schema.get("enum", [f"of type {schema['type']}"]))
     try:
         if isinstance(value, list) != (schema["type"] == "array"):
@@ -57,7 +60,7 @@ def _read_value(field: "attrs.Attribute[Any]", value: Any) -> Any:
         value = converter.structure(value, field.type)  # type: ignore[arg-type]
     except Exception:
         raise ThermosError(f"must be {expected}") from None
-    if "minimum" in schema and value < schema["minimum"]:
+    if "minimum" in schema and not value >= schema["minimum"]:  # NaN fails too.
         raise ThermosError(f"must be at least {schema['minimum']}")
     return value
 

@@ -1,6 +1,7 @@
 """How two sets of inputs differ, and how to tell a model so without touching its prefix."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -35,7 +36,22 @@ def part_changes(accepted: PromptInputs, current: PromptInputs) -> list[PartChan
         (accepted.by_id.get(part_id), current.by_id.get(part_id))
         for part_id in current.by_id | accepted.by_id
     )
-    return [PartChange(old, new) for old, new in pairs if (old and old.hash) != (new and new.hash)]
+    moved = _moved_rules(accepted, current)
+    return [
+        PartChange(old, new)
+        for old, new in pairs
+        if (old and old.hash) != (new and new.hash) or (new and new.id in moved)
+    ]
+
+
+def _moved_rules(accepted: PromptInputs, current: PromptInputs) -> set[str]:
+    """The order of rules is their priority."""
+    shared = accepted.by_id.keys() & current.by_id.keys()
+    before, after = (
+        [part.id for part in inputs.parts if part.kind == "rule" and part.id in shared]
+        for inputs in (accepted, current)
+    )
+    return {new for old, new in zip_longest(before, after) if old != new}
 
 
 def accept_appendable(accepted: PromptInputs, current: PromptInputs) -> PromptInputs:

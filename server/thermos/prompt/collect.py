@@ -26,7 +26,7 @@ def is_always_sent(each: PromptInput) -> bool:
 
 def full_text(each: PromptInput) -> str:
     """A rule, skill or workflow as the model is given it."""
-    attributes = {"file": each.file}
+    attributes = {"file": each.source}
     if each.kind == "skill" and each.path is not None and each.origin != "workspace":
         # The model needs the real folder to reach the files that a skill brings along.
         attributes["file"] = each.path.as_posix()
@@ -40,13 +40,13 @@ def full_text(each: PromptInput) -> str:
 def part_for(each: PromptInput) -> PromptPart | None:
     """None for what stays out of the system prompt until a file calls for it."""
     if is_always_sent(each):
-        return PromptPart(each.id, "rule", each.file, full_text(each)) if each.body else None
+        return PromptPart(each.id, "rule", each.source, full_text(each)) if each.body else None
     if each.globs:
         return None
     kind = "optional_rule" if each.kind == "rule" else each.kind
     name = each.name if each.kind == "subagent" else each.id
     line = inert(" ".join(f"- {name}: {each.description}".split()))
-    return PromptPart(each.id, kind, each.file if each.kind == "rule" else each.name, line)
+    return PromptPart(each.id, kind, each.source if each.kind == "rule" else each.name, line)
 
 
 def _input_parts(inputs: Sequence[PromptInput]) -> Iterator[PromptPart]:

@@ -91,6 +91,7 @@ class Handlers:
 
     async def send(self, params: p.SendParams) -> TaskState:
         task = self._task(params.task_id)
+        task.drift.coordinator.recheck()  # A network drive, say, reports no changes.
         return await _state_after(task, task.turns.send(params.text, params.editor))
 
     async def resume(self, params: p.TaskParams) -> TaskState:
@@ -105,6 +106,7 @@ class Handlers:
         task = self._task(params.task_id)
         task.turns.require_idle()
         task.agent.compactor.undo()
+        task.agent.keeper.replan()
         return task.state()
 
     async def cancel(self, params: p.TaskParams) -> TaskState:

@@ -36,8 +36,10 @@ class TaskContext:
         self.ledger = Ledger(folder.ledger)
         self.desk = Desk(changed)
         self.jobs = Jobs()
-        self.awaiting_consent: set[str] = set()
-        """Nested rules that were met but not sent, since they lead outside the workspace."""
+        self.rules_met: set[str] = set()
+        """The ids of the nested rules that tools have come across, sent or not."""
+        self.recheck: Callable[[], None] = lambda: None
+        """Compares the prompt's inputs anew."""
 
     def choose(self, **changes: Any) -> None:
         choices = evolve(self.choices, **changes)

@@ -5,6 +5,7 @@ import logging
 from thermos.errors import ThermosError
 from thermos.freshness.comparison import Reading, compare
 from thermos.freshness.coordinator import PromptFreshnessInvalidationCoordinator, Source
+from thermos.inputs.discovery import Discovery
 from thermos.prompt.parts import PromptInputs
 from thermos.task.agent import Agent
 from thermos.task.on_demand import OnDemandInputs
@@ -22,6 +23,7 @@ class Drift:
         self._refreshes = 0
         self.freshness = Freshness("unknown")
         self.coordinator = PromptFreshnessInvalidationCoordinator(self._compare)
+        context.recheck = self.coordinator.recheck
         self._subscription = context.services.watchers.subscribe(
             context.workspace.path, self.coordinator.invalidate
         )
@@ -48,18 +50,29 @@ class Drift:
 
     def _reading(self, inputs: PromptInputs) -> Reading:
         context, prompt = self._context, self._agent.prompts.prompt
-        discovery, loaded = context.workspace.found.discovery, self._agent.history.loaded(prompt)
-        in_use = loaded.keys() | prompt.accepted.by_id.keys()
-        if unreadable := sorted(in_use.intersection(discovery.unreadable)):
-            raise ThermosError(f"Cannot read {', '.join(unreadable)}.")
-        files = (found.path for each in loaded if (found := self._on_demand.find(each)))
-        self._subscription.follow([*discovery.link_targets, *filter(None, files)])
+        loaded = self._agent.history.loaded(prompt)
+        nested = [self._on_demand.beside(each) for each in loaded.keys() | context.rules_met]
+        discoveries = [context.workspace.found.discovery, *nested]
+        self._subscription.follow(path for each in discoveries for path in each.to_watch)
+        self._require_readable(
+            loaded.keys() | (prompt.accepted.by_id.keys() - inputs.by_id.keys()), discoveries
+        )
         current = {input_id: self._on_demand.current_text(input_id) for input_id in loaded}
         changes = {input_id: text for input_id, text in current.items() if text != loaded[input_id]}
         # A switch of Profile that the user has made is not drift; an edit to this one is.
         switched = context.choices.profile != prompt.target.profile
         profile = None if switched else self._agent.requester.profile()
         return Reading(profile, inputs, changes)
+
+    def _require_readable(self, input_ids: set[str], discoveries: list[Discovery]) -> None:
+        """An input that cannot be read must not pass for one that was deleted."""
+        toggles, mcp = self._context.toggles(), self._context.workspace.found.mcp
+        for input_id in sorted(each for each in input_ids if toggles.get(each, True)):
+            kind, _, name = input_id.partition(":")
+            if any(each.may_hide(input_id) for each in discoveries) or (
+                kind == "mcp" and mcp.may_hide(name)
+            ):
+                raise ThermosError(f"Cannot read {input_id}. The Inputs view says why.")
 
     async def _compare(self, sources: frozenset[Source]) -> None:
         refreshes = self._refreshes

@@ -1,7 +1,7 @@
 """Lists a workspace's prompt inputs, and stores the user's toggles and consents."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 from attrs import evolve
@@ -9,6 +9,7 @@ from attrs import evolve
 from thermos.errors import ThermosError
 from thermos.files import to_json
 from thermos.inputs.model import McpServer, PromptInput
+from thermos.mcp.tools import split_by_budget
 from thermos.prompt.collect import full_text, is_always_sent, part_for
 from thermos.task.controller import TaskController
 from thermos.task.estimator import text_tokens
@@ -30,7 +31,7 @@ def _describe_input(each: PromptInput, toggles: Mapping[str, bool], nested: bool
         id=each.id,
         kind=each.kind,
         name=each.name,
-        file=each.file,
+        file=each.source,
         enabled=toggles.get(each.id, True),
         tokens=0 if each.consent else tokens,
         note=None if each.consent else note,
@@ -41,17 +42,21 @@ def _describe_input(each: PromptInput, toggles: Mapping[str, bool], nested: bool
 
 
 def _describe_server(
-    server: McpServer, workspace: Workspace, toggles: Mapping[str, bool]
+    server: McpServer, workspace: Workspace, toggles: Mapping[str, bool], in_prompt: Set[str]
 ) -> InputInfo:
-    tools = [tool.definition for tool in workspace.hub.tools() if tool.server_id == server.id]
+    offered = [tool.definition for tool in workspace.hub.tools() if tool.server_id == server.id]
+    tools = [tool for tool in offered if tool.name in in_prompt]
+    note = workspace.hub.status(server.id) if workspace.task_toggles else "starts with a task"
+    if len(tools) < len(offered):
+        note += f" ({len(tools)} in the prompt)"
     return InputInfo(
         id=server.id,
         kind="mcp",
         name=server.name,
-        file=server.file,
+        file=server.source,
         enabled=server_enabled(server, toggles),
         tokens=sum(text_tokens(to_json(converter.unstructure(tool)).decode()) for tool in tools),
-        note=workspace.hub.status(server.id) if workspace.task_toggles else "starts with a task",
+        note=note,
         path=str(server.path),
         consent=server.consent.question if server.consent else None,
         consent_id=server.consent.id if server.consent else None,
@@ -63,16 +68,20 @@ async def list_inputs(controller: TaskController, path: Path, task_id: str | Non
     problems = (*config.settings_problems(), *config.describe_profiles().problems)
     found, toggles = await workspace.read(), workspace.toggles(task_id)
     infos = {each.id: _describe_input(each, toggles, False) for each in found.discovery.inputs}
+    problems = (*found.discovery.problems, *found.mcp.problems, *problems)
     if task_id:
         task = controller.task(task_id)
         # Nested rules are known only once met. One that was switched off must stay in the list.
-        met = (*task.agent.history.conversation.loaded, *toggles, *task.context.awaiting_consent)
-        nested = map(OnDemandInputs(task.context).find, sorted(set(met) - infos.keys()))
-        infos |= {each.id: _describe_input(each, toggles, True) for each in nested if each}
-    servers = (_describe_server(server, workspace, toggles) for server in found.mcp.servers)
-    return InputCatalog(
-        (*infos.values(), *servers), (*found.discovery.problems, *found.mcp.problems, *problems)
-    )
+        met = {*task.agent.history.conversation.loaded, *toggles, *task.context.rules_met}
+        for nested in map(OnDemandInputs(task.context).beside, sorted(met - infos.keys())):
+            infos |= {each.id: _describe_input(each, toggles, True) for each in nested.inputs}
+            problems += nested.problems
+        in_prompt = {tool.name for tool in task.agent.prompts.prompt.accepted.tools}
+    else:
+        shown, _ = split_by_budget(workspace.hub.tools(), config.last_settings().mcp_token_budget)
+        in_prompt = {tool.definition.name for tool in shown}
+    servers = (_describe_server(each, workspace, toggles, in_prompt) for each in found.mcp.servers)
+    return InputCatalog((*infos.values(), *servers), tuple(dict.fromkeys(problems)))
 
 
 async def toggle(

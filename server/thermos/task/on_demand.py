@@ -6,8 +6,9 @@ from pathlib import Path
 
 from attrs import evolve
 
+from thermos.inputs.discovery import Discovery
 from thermos.inputs.model import PromptInput
-from thermos.inputs.scoped import applies_to, nested_rule, nested_rules
+from thermos.inputs.scoped import applies_to, nested_rules, rules_beside
 from thermos.inputs.workflows import expand
 from thermos.prompt.collect import full_text, usable
 from thermos.prompt.frozen import FrozenPrompt
@@ -29,9 +30,11 @@ class OnDemandInputs:
 
     def find(self, input_id: str) -> PromptInput | None:
         """As last read, switched on or not."""
-        workspace = self._workspace
-        known = (each for each in workspace.found.discovery.inputs if each.id == input_id)
-        return next(known, None) or nested_rule(workspace.path, input_id, workspace.consents())
+        return self._workspace.found.discovery.get(input_id) or self.beside(input_id).get(input_id)
+
+    def beside(self, input_id: str) -> Discovery:
+        """What a nested rule's folder holds now. Empty for any other input."""
+        return rules_beside(self._workspace.path, input_id, self._workspace.consents())
 
     def current_text(self, input_id: str) -> str:
         """Empty for one that is gone or switched off."""
@@ -58,9 +61,7 @@ class OnDemandInputs:
         self, paths: Sequence[Path], prompt: FrozenPrompt, loaded: Mapping[str, str]
     ) -> dict[str, str]:
         rules: dict[str, str] = {}
-        met = list(self._rules_for(paths))
-        self._context.awaiting_consent.update(rule.id for rule in met if rule.consent)
-        for rule in self._usable(met):
+        for rule in self._usable(list(self._rules_for(paths))):
             given = (prompt.accepted.system, *loaded.values(), *rules.values())
             body = f">\n{inert(rule.body)}\n</"
             if rule.body and rule.id not in loaded and all(body not in text for text in given):
@@ -70,10 +71,19 @@ class OnDemandInputs:
     def _rules_for(self, paths: Sequence[Path]) -> Iterator[PromptInput]:
         workspace = self._workspace
         for path in paths:
-            yield from nested_rules(workspace.path, path, workspace.consents())
+            nested = nested_rules(workspace.path, path, workspace.consents())
+            self._meet(nested)
+            yield from nested.inputs
             if path.is_relative_to(workspace.path):
                 relative = path.relative_to(workspace.path).as_posix()
                 yield from (x for x in workspace.found.discovery.inputs if applies_to(x, relative))
+
+    def _meet(self, nested: Discovery) -> None:
+        """From now on they are listed and watched."""
+        met = {rule.id for rule in nested.inputs} | {f"rule:{p.file}" for p in nested.problems}
+        if not met <= self._context.rules_met:
+            self._context.rules_met |= met
+            self._context.recheck()
 
     async def expand_command(self, text: str) -> tuple[str, dict[str, str]]:
         """A message that starts with /name brings that workflow or skill along."""

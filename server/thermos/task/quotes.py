@@ -22,19 +22,24 @@ async def quote_refresh(agent: Agent, reading: Reading) -> RefreshQuote:
     prices = await agent.requester.prices.of(agent.requester.profile())
     changes, parts = compare(reading, prompt).changes, part_changes(prompt.accepted, reading.inputs)
     appended = [change for change in parts if change.appendable]
-    tokens = text_tokens(describe_parts(appended) if appended else "")
-    tokens += text_tokens(describe_loaded(reading.loaded_changes))
+    loaded_tokens = text_tokens(describe_loaded(reading.loaded_changes))
+    tokens = loaded_tokens + text_tokens(describe_parts(appended) if appended else "")
     stuck = [change.summary for change in changes if not change.appendable]
     rule_deleted = any(each.verb == "removed" and each.part.kind == "rule" for each in parts)
     append_note = f"Adds about {tokens:,} tokens at the end of the conversation. No cache miss."
     if stuck:
         append_note += f" Cannot be appended, and stays stale: {'; '.join(stuck)}."
-    if not (parts or stuck):
+    folds_earlier_appends = any(not change.loaded for change in prompt.appended)
+    if not (parts or stuck or folds_earlier_appends):
         rebuild_note, cached = "The system prompt and tools come out the same.", 0
     elif cached:
         rebuild_note = f"One cache miss of {cached:,} tokens. Earlier thinking is dropped."
     else:
         rebuild_note = "Nothing is cached, so it costs nothing extra. Earlier thinking is dropped."
+    # What the conversation holds is superseded at its end, whichever way is chosen.
+    rebuild_usd = input_price(loaded_tokens, 0, prices, "short")
+    if cached and rebuild_usd is not None:
+        rebuild_usd += _extra_for_rewrite(agent, prices) or 0
     return RefreshQuote(
         changes=changes,
         preselected="rebuild" if stuck or rule_deleted or not agent.cached_tokens() else "append",
@@ -42,7 +47,7 @@ async def quote_refresh(agent: Agent, reading: Reading) -> RefreshQuote:
         rebuild_note=rebuild_note,
         can_append=len(stuck) < len(changes) or not changes,
         append_usd=input_price(tokens, 0, prices, "short"),
-        rebuild_usd=_extra_for_rewrite(agent, prices) if cached or not prices else 0.0,
+        rebuild_usd=rebuild_usd,
     )
 
 

@@ -13,9 +13,9 @@ async def read_inputs(context: TaskContext, *, patiently: bool = False) -> Promp
     """Patience gives the remote config and new MCP servers a few seconds to answer."""
     workspace = context.workspace
     context.settings()  # Starts fetching the remote config.
+    before = context.config.remote.current()
     await workspace.read()
     if patiently:
-        before = context.config.remote.current()
         await context.config.remote.ready(_REMOTE_WAIT_SECONDS)
         await workspace.hub.settle()
         if context.config.remote.current() != before:
