@@ -46,12 +46,17 @@ def print_requests(report: TaskReport) -> None:
     console.print(_summary(report.totals))
 
 
+def _count(number: int, noun: str, ending: str = "s") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else ending}"
+
+
 def _summary(sums: Totals) -> str:
-    unpriced = f" {sums.unpriced_requests} requests of unknown cost are left out."
+    unpriced = f" Left out: {_count(sums.unpriced_requests, 'request')} of unknown cost."
     return (
-        f"{dollars(sums.usd)} for {sums.requests} requests, {percent(sums.hit_rate)} read from "
-        f"the cache, {sums.misses} misses. The cache saved {dollars(sums.saved_usd)}, after "
-        f"{dollars(sums.ping_usd)} for {sums.pings} pings."
+        f"{dollars(sums.usd)} for {_count(sums.requests, 'request')}, {percent(sums.hit_rate)} "
+        f"read from the cache, {_count(sums.misses, 'miss', 'es')}. The cache saved "
+        f"{dollars(sums.saved_usd)}, after {dollars(sums.ping_usd)} for "
+        f"{_count(sums.pings, 'ping')}."
     ) + (unpriced if sums.unpriced_requests else "")
 
 

@@ -42,6 +42,10 @@ class Charge:
         return self.purpose in ("turn", "subagent")
 
 
+def _start(booking: Booking) -> tuple[float, bool]:
+    return booking.record.at, booking.record.purpose != "keepalive"
+
+
 class Accounts:
     def __init__(self, context: TaskContext, *, is_main: bool) -> None:
         """Only the task's main conversation keeps its cache state in the ledger."""
@@ -53,7 +57,8 @@ class Accounts:
         self.last_step: ledger.RequestRecord | None = None
         self.last_miss: Miss | None = None
         self.pings_in_a_row = 0
-        for booking in context.ledger.bookings.values() if is_main else ():
+        # A ping that a turn overtook may have been booked after it.
+        for booking in sorted(context.ledger.bookings.values() if is_main else (), key=_start):
             if booking.warmth is not None:
                 self._remember(booking.record, booking.warmth)
 
@@ -83,14 +88,17 @@ class Accounts:
         conversation: Conversation,
     ) -> Charge:
         breaks = conversation.breaks
-        if breaks.rebuilt or breaks.compacted:
+        # Another Profile may send the very same bytes, but to another cache.
+        switched = self.last_step and self.last_step.profile != scope.profile.name
+        rebuilt = breaks.rebuilt or (scope.prompt.build_reason if switched else None)
+        if rebuilt or breaks.compacted:
             self.health.reset()
         first_image = scope.traits.cache.style == "markers" and conversation.sends_first_image()
         image = "the first image" if first_image else None
         circumstances = Circumstances(
             at=self._context.clock.now(),
             warmth=self.warmth,
-            rebuilt=breaks.rebuilt,
+            rebuilt=rebuilt,
             compacted=breaks.compacted,
             rewound=breaks.rewound,
             kept_tokens=conversation.last_prompt_tokens if breaks.rewound else None,
@@ -108,15 +116,23 @@ class Accounts:
     def close(self, charge: Charge, reply: Reply | None) -> None:
         charge.closed = True
         if reply is None and not charge.accepted:
+            # Given up on our side, so the provider may still bill it, for an unknown amount.
+            if (task := asyncio.current_task()) and task.cancelling():
+                self._book(charge, None)
             return
         record, warmth = self._book(charge, reply)
+        if warmth is None:
+            return
         self._remember(record, warmth)
         if charge.is_step:
             self._last_body = charge.request.body
         trigger = round(charge.scope.budget * MID_TURN_SHARE)
         self.health.observe(record, charge.scope.traits.cache, trigger)
 
-    def _book(self, charge: Charge, reply: Reply | None) -> tuple[ledger.RequestRecord, Warmth]:
+    def _book(
+        self, charge: Charge, reply: Reply | None
+    ) -> tuple[ledger.RequestRecord, Warmth | None]:
+        """With the cache's new state, unless the request says nothing about it."""
         scope, usage = charge.scope, reply.usage if reply else charge.usage
         expected, miss = self._diagnose(charge, usage, reply)
         record = ledger.RequestRecord(
@@ -133,15 +149,19 @@ class Accounts:
             response_id=reply.response_id if reply else None,
             upstream=reply.upstream if reply else None,
         )
-        before = self.warmth
-        warmth = state.after(before, record, scope.traits.cache)
-        if before and record.at < before.refreshed_at:
-            warmth = before  # A ping that a turn overtook.
-        elif before and charge.purpose == "compaction":
-            warmth = evolve(warmth, tokens=min(warmth.tokens, before.tokens))
+        warmth = self._warmth_after(charge, record) if reply or charge.accepted else None
         self._context.ledger.book(Booking(charge.id, record, warmth if self._is_main else None))
         self._context.changed()
         return record, warmth
+
+    def _warmth_after(self, charge: Charge, record: ledger.RequestRecord) -> Warmth | None:
+        before = self.warmth
+        if charge.purpose == "keepalive" and before is not charge.circumstances.warmth:
+            return None  # A turn overtook it.
+        warmth = state.after(before, record, charge.scope.traits.cache)
+        if before and charge.purpose == "compaction":
+            return evolve(warmth, tokens=min(warmth.tokens, before.tokens))
+        return warmth
 
     def _diagnose(
         self, charge: Charge, usage: Usage, reply: Reply | None
@@ -151,10 +171,11 @@ class Accounts:
             seen = evolve(seen, diagnosis=reply.diagnosis, upstream=reply.upstream)
         expected, miss = diagnose(usage, seen, scope.traits.cache, scope.prices)
         unexplained = miss and miss.cause in ("provider", "not_cached", "prefix_changed")
-        if unexplained and self._last_body and not seen.first_difference:
-            seen = evolve(
-                seen, first_difference=first_difference(self._last_body, charge.request.body)
-            )
+        if unexplained and self._last_body and charge.purpose != "keepalive":
+            where = first_difference(self._last_body, charge.request.body)
+            # After an overflow, a summary request leaves the newest messages out on purpose.
+            cut_short = where is not None and charge.purpose == "compaction"
+            seen = evolve(seen, first_difference=where, compacted=cut_short)
             return diagnose(usage, seen, scope.traits.cache, scope.prices)
         return expected, miss
 

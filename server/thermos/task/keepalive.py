@@ -7,6 +7,7 @@ from datetime import datetime
 from thermos.background import Background
 from thermos.cache.pauses import Waiting
 from thermos.cache.retention import PingPlan, next_ping
+from thermos.cache.state import Warmth
 from thermos.errors import ThermosError
 from thermos.task.accounts import Accounts
 from thermos.task.context import TaskContext
@@ -27,12 +28,18 @@ class Keeper:
         self._background = Background()
         self._watch: asyncio.Task[None] | None = None
         self._wait: tuple[Waiting, float] | None = None
+        self._pinged: tuple[Warmth | None, asyncio.Task[bool]] | None = None
         self.status: str | None = None
 
     def start(self, waiting: Waiting, since: float) -> None:
         self.stop()
         self._wait = (waiting, since)
         self._watch = self._background.start(self._keep_warm(waiting, since))
+
+    def hold(self) -> None:
+        """For a question that may come before any tool has run."""
+        if not self._wait:
+            self.start("tool", self._context.clock.now())
 
     def replan(self) -> None:
         if self._wait:
@@ -55,7 +62,7 @@ class Keeper:
                 if due > clock.now():
                     await clock.sleep_until(due)
                 # A ping that has left is paid for, so it is booked even if the wait ends.
-                elif not await asyncio.shield(self._background.start(self._ping())):
+                elif not await asyncio.shield(self._ping_once()):
                     self._show("Pings stopped after one failed.", waiting)
                     return
         except ThermosError as error:
@@ -79,6 +86,13 @@ class Keeper:
             until = datetime.fromtimestamp(plan.until).astimezone()
             self._show(f"Pings keep the cache warm until {until:%H:%M}.", waiting)
         return plan.at
+
+    def _ping_once(self) -> asyncio.Task[bool]:
+        """A new plan joins the ping that is on its way, and does not repeat one that failed."""
+        warmth = self._accounts.warmth
+        if self._pinged is None or self._pinged[0] is not warmth:
+            self._pinged = (warmth, self._background.start(self._ping()))
+        return self._pinged[1]
 
     async def _ping(self) -> bool:
         conversation, requester = self._history.conversation, self._requester

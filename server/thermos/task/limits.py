@@ -1,7 +1,7 @@
 """Pauses a turn that is about to spend too much, or that keeps repeating a failure."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from math import inf
@@ -43,27 +43,30 @@ class TurnLimits:
         self._turn_waived_usd = 0.0
         self._day_waived = False
 
-    async def before_request(self, expected_usd: float | None) -> None:
+    async def before_request(self, expected_usd: float | None, on_wait: Callable[[], None]) -> None:
+        """Calls `on_wait` before it puts a question to the user."""
         context = self._context
         settings, expected = context.settings(), expected_usd or 0
         limit = (settings.turn_usd or inf) if self._max_usd is None else self._max_usd
         async with self._asking:
             spent = context.ledger.total_usd - self._turn_start_usd
             if spent + expected > self._turn_waived_usd + limit:
+                on_wait()
                 await self._ask(
                     "Spending limit",
                     f"This turn has cost ${spent:.2f}, and its next request, about "
                     f"${expected:.2f}, would pass the limit of ${limit:g}.",
                 )
                 self._turn_waived_usd = spent + expected
-            if settings.daily_usd and not self._day_waived:
-                await self._check_day(settings.daily_usd, expected)
+            if settings.daily_usd and not (self._day_waived or context.choices.simulated):
+                await self._check_day(settings.daily_usd, expected, on_wait)
 
-    async def _check_day(self, limit: float, expected: float) -> None:
+    async def _check_day(self, limit: float, expected: float, on_wait: Callable[[], None]) -> None:
         now = datetime.fromtimestamp(self._context.clock.now()).astimezone()
         midnight = now.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
         spent = await asyncio.to_thread(spent_since, self._context.services.home, midnight)
         if spent + expected > limit:
+            on_wait()
             await self._ask(
                 "Daily spending limit",
                 f"Today's tasks have cost ${spent:.2f}, and the next request would pass the daily "
@@ -75,7 +78,7 @@ class TurnLimits:
         if failures.count >= REPEATED_FAILURES:
             reason = f"The same call has failed {failures.count} times in a row: {failures.title}."
             await self._ask("Repeated failure", reason)
-            failures.count = 0
+            failures.forget()
 
     async def _ask(self, title: str, reason: str) -> None:
         approval = Approval(new_id(), f"{title}: go on?", reason, is_limit=True)
@@ -84,13 +87,22 @@ class TurnLimits:
 
 
 class FailureStreak:
+    """Counts a call's failures over steps in which nothing at all succeeded."""
+
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
         self.count = 0
         self.title = ""
-        self._call: tuple[str, str] | None = None
+        self._counts: dict[tuple[str, str], int] = {}
 
-    def observe(self, outcomes: Iterable[tuple[ToolCall, Outcome]]) -> None:
-        for call, outcome in outcomes:
-            same = (call.name, call.arguments) == self._call
-            self.count = (self.count if same else 0) + 1 if outcome.output.is_error else 0
-            self._call, self.title = (call.name, call.arguments), outcome.title
+    def observe(self, outcomes: Sequence[tuple[ToolCall, Outcome]]) -> None:
+        earlier = self._counts
+        self.forget()
+        if all(outcome.output.is_error for _, outcome in outcomes):
+            for call, outcome in outcomes:
+                key = (call.name, call.arguments)
+                self._counts[key] = earlier.get(key, 0) + 1
+                if self._counts[key] > self.count:
+                    self.count, self.title = self._counts[key], outcome.title
