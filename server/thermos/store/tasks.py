@@ -1,8 +1,10 @@
 """A task's folder: where its files are, the choices stored with it, and its lock."""
 
+import os
 import re
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -10,10 +12,24 @@ from attrs import Factory, frozen
 from filelock import FileLock, Timeout
 
 from thermos.errors import ThermosError
+from thermos.messages import Image
 from thermos.store import document
+from thermos_protocol.params import EditorContext
 from thermos_protocol.task import ApprovalMode, Mode
 
 _TASK_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_TRANSCRIPT = "transcript.jsonl"
+
+
+@frozen
+class Outgoing:
+    """A message that the conversation does not hold yet."""
+
+    id: str
+    text: str
+    images: tuple[Image, ...]
+    editor: EditorContext | None
+    steer: bool
 
 
 @frozen
@@ -27,6 +43,7 @@ class TaskChoices:
     title: str = ""
     simulated: bool = False
     toggles: dict[str, bool] = Factory(dict)
+    queued: tuple[Outgoing, ...] = ()
 
     def profile_for(self, mode: Mode) -> str:
         return self.plan_profile if mode == "plan" else self.act_profile
@@ -43,10 +60,10 @@ class TaskFolder:
         self.id = task_id
         self.path = home / "tasks" / task_id
         self.context = self.path / "context.json"
-        self.transcript = self.path / "transcript.jsonl"
+        self.transcript = self.path / _TRANSCRIPT
         self.ledger = self.path / "ledger.jsonl"
         self.output = self.path / "output"
-        self._choices = self.path / "task.json"
+        self.choices = self.path / "task.json"
 
     @classmethod
     def new(cls, home: Path, now: float) -> "TaskFolder":
@@ -56,18 +73,27 @@ class TaskFolder:
     @classmethod
     def all(cls, home: Path) -> Iterator["TaskFolder"]:
         for path in sorted((home / "tasks").glob("*")):
-            if _TASK_ID.fullmatch(path.name) and (folder := cls(home, path.name))._choices.exists():
+            if _TASK_ID.fullmatch(path.name) and (folder := cls(home, path.name)).choices.exists():
                 yield folder
 
+    @staticmethod
+    def last_activity(home: Path) -> Iterator[tuple[float, str]]:
+        """When each transcript was last written, with its task's id. Strings keep it quick."""
+        with suppress(FileNotFoundError), os.scandir(home / "tasks") as folders:
+            for each in folders:
+                if _TASK_ID.fullmatch(each.name):
+                    with suppress(OSError):
+                        yield os.stat(f"{each.path}/{_TRANSCRIPT}").st_mtime, each.name  # noqa: PTH116
+
     def load(self) -> TaskChoices:
-        choices = document.load(self._choices, TaskChoices)
+        choices = document.load(self.choices, TaskChoices)
         if choices is None:
             raise ThermosError(f"There is no task {self.id} in {self.path.parent}.")
         return choices
 
     def save(self, choices: TaskChoices) -> None:
         self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        document.save(self._choices, choices)
+        document.save(self.choices, choices)
 
     def lock(self) -> FileLock:
         """The system releases it if the process dies."""
