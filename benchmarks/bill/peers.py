@@ -6,11 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from attrs import asdict
-
 from benchmarks import pi
 from benchmarks.bill import model, pi_player, play, workload
-from benchmarks.bill.pi_player import PiPlayer
 from benchmarks.bill.play import Request
 from thermos.files import write_atomically
 from thermos.simulator import cache, models
@@ -35,12 +32,7 @@ def play_peer(name: str, seed: int) -> list[Request]:
     path = _stored(name, seed)
     if not path.exists():
         pi.install()
-        command = [*pi.loopback_only(), sys.executable, "-m", __name__, name, str(seed)]
+        command = [*pi.loopback_only(), sys.executable, "-m", "benchmarks.bill", name, str(seed)]
         played = subprocess.run(command, cwd=pi.TOOLS.parent, stdout=subprocess.PIPE, check=True)
         write_atomically(path, played.stdout)
     return [Request(**fields) for fields in json.loads(path.read_bytes())]
-
-
-if __name__ == "__main__":
-    requests = play.play(PiPlayer(*PEERS[sys.argv[1]]), workload.day(int(sys.argv[2])))
-    print(json.dumps([asdict(request) for request in requests]))
