@@ -1,11 +1,11 @@
 """The `thermos` command, as a script would call it."""
 
 import json
-import subprocess
-import sys
+from importlib.metadata import version
 
 import pytest
 
+from tests.support.command import thermos
 from tests.support.rig import KEY
 from tests.support.wire import assert_each_extends, assert_each_reads_the_last
 from thermos.simulator import Call, Fault, Reply
@@ -16,17 +16,6 @@ WRITE = Reply(calls=[Call("write_file", {"path": "a.txt", "content": "x"})])
 @pytest.fixture
 def rig(make_rig):
     return make_rig(stdio=True)
-
-
-def thermos(rig, *arguments, piped=b""):
-    done = subprocess.run(
-        [sys.executable, "-m", "thermos", *arguments],
-        cwd=rig.workspace,
-        env=rig.environment,
-        input=piped,
-        capture_output=True,
-    )
-    return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
 def test_a_task_goes_on_across_runs_and_reports_drift(rig):
@@ -40,7 +29,7 @@ def test_a_task_goes_on_across_runs_and_reports_drift(rig):
     rig.write("AGENTS.md", "New rule.")
     rig.sim.script(Reply("\x1b[2J Größe"))
     again = ("run", "--task", first["taskId"])
-    code, out, err = thermos(rig, *again, "Explain: -", piped="piped ü".encode("utf-16"))
+    code, out, err = thermos(rig, *again, "Explain:", piped="piped ü".encode("utf-16"))
     assert (code, out.strip()) == (0, "\ufffd[2J Größe")
     assert "Rule changed: AGENTS.md" in err
     assert (rig.sent("piped ü"), rig.sent("New rule.")) == (1, 0)
@@ -92,3 +81,16 @@ def test_the_demo_needs_no_key_and_says_that_it_is_simulated(rig):
     assert code == 0
     assert "The model is simulated" in out and "Both tests pass" in out and "0 misses" in out
     assert not rig.sim.exchanges and not list(rig.home.iterdir())
+
+
+def test_tasks_lists_and_searches(rig):
+    rig.sim.script(Reply("The needle is here."))
+    task = json.loads(thermos(rig, "run", "--json", "Find", "it.")[1])["taskId"]
+    code, out, _ = thermos(rig, "tasks", "NEEDLE")
+    assert code == 0 and all(each in out for each in (task, "Find it.", "The needle is here."))
+    assert json.loads(thermos(rig, "tasks", "--json", "haystack")[1])["tasks"] == []
+
+
+def test_version_and_wrong_usage(rig):
+    assert thermos(rig, "--version")[:2] == (0, f"thermos {version('thermos-agent')}\n")
+    assert thermos(rig, "run", "--mode", "sideways", "Go.")[0] == 2

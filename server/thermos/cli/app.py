@@ -13,6 +13,9 @@ from thermos_protocol.task import Mode, RefreshMethod
 
 app = typer.Typer(
     help="A coding agent whose prompt stays frozen and whose provider cache stays warm.",
+    epilog='Set ANTHROPIC_API_KEY or OPENAI_API_KEY, then: thermos run "explain this project". '
+    "With no key, try: thermos demo",
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, keys among them.
@@ -21,8 +24,23 @@ app = typer.Typer(
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"thermos {version('thermos-agent')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _use_utf8() -> None:
+def _start(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version and exit.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -30,11 +48,18 @@ def _use_utf8() -> None:
 
 def _exit_with(command: Callable[[], int]) -> NoReturn:
     try:
-        raise typer.Exit(command())
+        code = command()
+        sys.stdout.flush()
+        raise typer.Exit(code)
+    except BrokenPipeError:
+        from thermos.cli.terminal import abandon
+
+        abandon(sys.stdout)
+        raise typer.Exit(0) from None
     except (ThermosError, OSError) as error:
         typer.echo(f"thermos: {error}", err=True)
         raise typer.Exit(1) from None
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, asyncio.CancelledError):
         raise typer.Exit(130) from None
 
 
@@ -47,16 +72,25 @@ def serve() -> None:
 
 
 @app.command(
-    epilog="Exit codes: 0 done; 1 failed; 2 wrong usage; 3 a call was denied or a limit was "
-    "reached; 130 interrupted."
+    epilog="""The model's words go to stdout, and all else to stderr. Examples:
+
+  thermos run "fix the failing test"
+  git diff | thermos run --mode plan "review this"
+  thermos run --yes --json --max-usd 2 < prompt.md
+
+Exit codes: 0 done; 1 failed; 2 wrong usage; 3 a call was denied or a limit was reached; \
+130 interrupted."""
 )
 def run(
     prompt: Annotated[
-        str, typer.Argument(help="What to do. Use - to read it, or part of it, from a pipe.")
-    ] = "-",
+        list[str] | None,
+        typer.Argument(help="What to do. Piped input is added to it; - waits for a slow pipe."),
+    ] = None,
     task: Annotated[str | None, typer.Option(help="Go on with this task.", metavar="ID")] = None,
     profile: Annotated[str | None, typer.Option(help="Use this Profile.", metavar="NAME")] = None,
-    mode: Annotated[Mode | None, typer.Option(help="Plan changes nothing.")] = None,
+    mode: Annotated[
+        Mode | None, typer.Option(help="In plan mode, the model changes nothing.")
+    ] = None,
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Approve edits and commands in this turn.")
     ] = False,
@@ -69,10 +103,43 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run one turn in the current folder."""
-    from thermos.cli.run import RunOptions, read_prompt, run_turn
+    from thermos.cli.run import RunOptions, run_turn
+    from thermos.cli.stdin import read_prompt
 
     options = RunOptions(task, profile, mode, yes, max_usd, refresh, as_json)
-    _exit_with(lambda: asyncio.run(run_turn(read_prompt(prompt), options)))
+    _exit_with(lambda: asyncio.run(run_turn(read_prompt(prompt or []), options)))
+
+
+@app.command()
+def tasks(
+    query: Annotated[
+        list[str] | None, typer.Argument(help="Words to find in a title or a message.")
+    ] = None,
+    here: Annotated[bool, typer.Option("--here", help="Only this folder's tasks.")] = False,
+    limit: Annotated[int, typer.Option(min=1, help="Show at most so many.", metavar="N")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """List or search the stored tasks, newest first."""
+    from thermos.cli.tasks import show_tasks
+
+    _exit_with(lambda: asyncio.run(show_tasks(" ".join(query or ()), here, limit, as_json)))
+
+
+@app.command(epilog="Exit codes: 0 no check failed; 1 a check failed.")
+def doctor(
+    profile: Annotated[
+        str | None, typer.Option(help="Check only this Profile.", metavar="NAME")
+    ] = None,
+    test_cache: Annotated[
+        bool,
+        typer.Option("--test-cache", help="Send two small paid requests to see if it caches."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the settings, Profiles, inputs, MCP servers and tools."""
+    from thermos.cli.doctor import run_doctor
+
+    _exit_with(lambda: asyncio.run(run_doctor(profile, test_cache, as_json)))
 
 
 @app.command()

@@ -3,15 +3,16 @@
 import asyncio
 import json
 import os
-import sys
+import signal
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import frozen
 
-from thermos.cli.terminal import Terminal
+from thermos.cli.stdin import keyboard
+from thermos.cli.terminal import Terminal, write
 from thermos.clock import SystemClock
 from thermos.errors import ThermosError
-from thermos.files import decode_text
 from thermos.task import input_catalog
 from thermos.task.controller import TaskController, home_from
 from thermos.task.desk import Answer
@@ -21,7 +22,7 @@ from thermos_protocol.chat import AssistantItem, ToolItem, TurnItem
 from thermos_protocol.converter import converter
 from thermos_protocol.task import Approval, Mode, RefreshMethod
 
-_MAX_PIPED_BYTES = 8 * 1024 * 1024
+INTERRUPTED = 130
 _NOBODY_TO_ASK = "Nobody is there to approve it. The user can run Thermos again with --yes."
 
 
@@ -36,31 +37,35 @@ class RunOptions:
     as_json: bool = False
 
 
-def read_prompt(argument: str) -> str:
-    """Only a `-` reads the pipe: a script's idle stdin must not hold the turn up."""
-    if argument != "-" and not argument.endswith(" -"):
-        return argument
-    if sys.stdin.isatty():
-        raise ThermosError('Say what to do, as in: thermos run "fix the failing test"')
-    piped = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
-    if len(piped) > _MAX_PIPED_BYTES:
-        raise ThermosError("The piped input is over 8 MB. Save it to a file and name the file.")
-    return f"{argument.removesuffix('-').strip()}\n\n{decode_text(piped)}".strip()
-
-
 async def run_turn(prompt: str, options: RunOptions) -> int:
-    if not prompt.strip():
-        raise ThermosError("The message is empty.")
+    _stop_when_terminated()
     terminal = Terminal(show_replies=not options.as_json)
     controller = TaskController(home_from(os.environ), os.environ, SystemClock(), terminal)
     try:
         task = await _open(controller, terminal, options)
         await _report_inputs(controller, task, terminal, options)
-        await play_turn(task, terminal, prompt, options)
+        try:
+            await play_turn(task, terminal, prompt, options)
+        except asyncio.CancelledError:
+            await task.turns.cancel()
+            terminal.warn("\nStopped.")
+            _conclude(task, terminal, options)
+            return INTERRUPTED
         return _conclude(task, terminal, options)
     finally:
         terminal.rest()
         await controller.aclose()
+
+
+def _stop_when_terminated() -> None:
+    """As for Ctrl+C, so that a time limit or a closed terminal leaves no command running."""
+    loop, main = asyncio.get_running_loop(), asyncio.current_task()
+    assert main is not None
+    for number in signal.Signals:
+        # Under nohup, a hang-up stays ignored.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+            with suppress(NotImplementedError):
+                loop.add_signal_handler(number, main.cancel)
 
 
 async def _open(controller: TaskController, terminal: Terminal, options: RunOptions) -> Task:
@@ -85,11 +90,12 @@ async def _ask_consents(controller: TaskController, terminal: Terminal, workspac
     for each in (await input_catalog.list_inputs(controller, workspace, None)).inputs:
         if not (each.enabled and each.consent and each.consent_id):
             continue
-        if not sys.stdin.isatty():
+        question = Approval(each.id, f"Use {each.id}?", each.consent, is_limit=True)
+        if (typing := keyboard()) is None:
             terminal.warn(
                 f"{each.id} is not used until you agree to it in a terminal or the panel."
             )
-        elif (await terminal.ask(Approval(each.id, f"Use {each.id}?", each.consent))).allowed:
+        elif (await terminal.ask(question, typing)).allowed:
             await input_catalog.consent(controller, each.consent_id)
 
 
@@ -114,13 +120,10 @@ async def play_turn(task: Task, terminal: Terminal, prompt: str, options: RunOpt
     async def answer_questions() -> None:
         while True:
             approval = await terminal.questions.get()
-            if sys.stdin.isatty():
-                answer = await terminal.ask(approval)
-            else:
-                answer = Answer("deny", _NOBODY_TO_ASK)
-                if not approval.is_limit:
-                    terminal.warn(f"{approval.title} needs approval: use a terminal, or --yes.")
-            task.context.desk.answer(approval.id, answer)
+            if approval in task.context.desk.pending:
+                answer = await _answer(approval, terminal)
+                with suppress(ThermosError):  # It was withdrawn while the user was typing.
+                    task.context.desk.answer(approval.id, answer)
 
     terminal.following = True
     task.turns.max_usd = options.max_usd
@@ -134,13 +137,23 @@ async def play_turn(task: Task, terminal: Terminal, prompt: str, options: RunOpt
     await task.drift.coordinator.flush()
 
 
+async def _answer(approval: Approval, terminal: Terminal) -> Answer:
+    if typing := keyboard():
+        return await terminal.ask(approval, typing)
+    if approval.is_limit or approval.options is not None:
+        return Answer("deny")
+    terminal.warn(f"{approval.title} needs approval: use a terminal, or --yes.")
+    return Answer("deny", _NOBODY_TO_ASK)
+
+
 def _conclude(task: Task, terminal: Terminal, options: RunOptions) -> int:
+    terminal.rest()
     state, items = task.state(), list(terminal.items.values())
     if options.as_json:
         replies = [item.text for item in items if isinstance(item, AssistantItem)]
         turn = next((item for item in items if isinstance(item, TurnItem)), None)
         result = {"text": replies[-1] if replies else "", "turn": converter.unstructure(turn)}
-        print(json.dumps(converter.unstructure(state) | result))
+        write(json.dumps(converter.unstructure(state) | result) + "\n")
     else:
         terminal.say(f"Go on with: thermos run --task {task.id} PROMPT", "dim")
     if state.status == "failed":

@@ -1,10 +1,11 @@
 """Shows a turn in a terminal: the model's words on stdout, everything else on stderr."""
 
 import asyncio
+import os
 import re
 import sys
-import threading
 import time
+from typing import BinaryIO, TextIO
 
 from rich.console import Console
 from rich.status import Status
@@ -12,11 +13,14 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from thermos.cli.figures import dollars, percent, tokens
+from thermos.cli.stdin import read_line
 from thermos.task.desk import Answer
 from thermos_protocol import chat
 from thermos_protocol.task import Approval, Retry, TaskState
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CLOSED_PIPE = OSError if sys.platform == "win32" else BrokenPipeError
+_CAUSE_CHARACTERS = 200
 _MARKS = {"done": ("✓", "green"), "failed": ("✗", "red")}
 _NOTICE_STYLES = {"info": "dim", "warning": "yellow", "error": "red"}
 
@@ -26,15 +30,37 @@ def plain(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def abandon(stream: TextIO) -> None:
+    """Its reader has gone, as `head` does. What is still written to it is dropped."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class Output(Console):
+    def __init__(self, *, stderr: bool = False) -> None:
+        super().__init__(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+    def on_broken_pipe(self) -> None:
+        abandon(sys.stderr if self.stderr else sys.stdout)
+
+
+def write(text: str) -> None:
+    """A closed pipe must not break a turn off between two edits."""
+    try:
+        print(text, end="", flush=True)
+    except _CLOSED_PIPE:
+        abandon(sys.stdout)
+
+
 class Terminal:
     def __init__(self, *, show_replies: bool = True) -> None:
-        self.console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self.console = Output(stderr=True)
         self.questions: asyncio.Queue[Approval] = asyncio.Queue()
         self.items: dict[str, chat.ChatItem] = {}
         self.following = False
         self._show_replies = show_replies
         self._printed: dict[str, str] = {}
         self._mid_line = False
+        self._asking = False
         self._asked: set[str] = set()
         self._retry: Retry | None = None
         self._spinner: Status | None = None
@@ -62,6 +88,7 @@ class Terminal:
                 self._stream(item_id, self._printed[item_id] + text)
             case chat.RemoveItem(id=item_id):
                 self.items.pop(item_id, None)
+                self._printed.pop(item_id, None)  # A retry streams anew under the same id.
 
     def catalog_changed(self) -> None:
         pass
@@ -80,9 +107,11 @@ class Terminal:
 
     def _spin(self, text: str) -> None:
         self.rest()
-        if self.console.is_terminal:
+        if self.console.is_terminal and not self._asking:
             self._end_line()
-            self._spinner = self.console.status(Text(plain(text), style="dim"))
+            line = Text(plain(_one_line(text)), style="dim")
+            line.truncate(self.console.width - 2, overflow="ellipsis")
+            self._spinner = self.console.status(line)
             self._spinner.start()
 
     def _show(self, item: chat.ChatItem) -> None:
@@ -94,10 +123,17 @@ class Terminal:
             case chat.ToolItem() if item.status != "waiting":
                 mark, style = _MARKS.get(item.status, (f"[{item.status}]", "yellow"))
                 self.say(f"{mark} {item.title}", style)
+                if item.status == "failed" and item.text.strip():
+                    self.say(f"  {item.text.strip().splitlines()[-1][:_CAUSE_CHARACTERS]}", "dim")
                 self._spin("Working")
+            case chat.ThinkingItem():
+                self._spin("Thinking")
             case chat.NoticeItem():
                 self.say(item.text, _NOTICE_STYLES[item.level])
             case chat.TurnItem():
+                self.rest()
+                for file in item.files or ():
+                    self.say(f"{file.status.capitalize()} {file.path}", "dim")
                 self.say(
                     f"{tokens(item.prompt_tokens)} tokens in ({percent(item.hit_rate)} from the "
                     f"cache), {tokens(item.output_tokens)} out, {dollars(item.usd)}",
@@ -111,39 +147,52 @@ class Terminal:
         self._printed[item_id] = whole
         if new and self._show_replies:
             self.rest()
-            print(plain(new), end="", flush=True)
+            write(plain(new))
             self._mid_line = not new.endswith("\n")
 
     def _end_line(self) -> None:
         if self._mid_line:
-            print(flush=True)
+            write("\n")
             self._mid_line = False
 
-    async def ask(self, approval: Approval) -> Answer:
+    async def ask(self, approval: Approval, keyboard: BinaryIO) -> Answer:
         self.rest()
         self.say(approval.title, "bold")
-        self.say(approval.reason)
-        if approval.command:
+        if approval.reason not in ("", approval.title):
+            self.say(approval.reason)
+        if approval.options is not None:
+            return await self._choose(approval.options, keyboard)
+        if approval.command and approval.command not in approval.title:
             self.say(approval.command, "cyan")
         if approval.edit:
-            self.console.print(Syntax(plain(approval.edit.diff), "diff", word_wrap=True))
+            diff = plain(approval.edit.diff).rstrip("\n")
+            coloured = Syntax(diff, "diff", theme="ansi_dark").highlight(diff)
+            self.console.print(coloured, end="")
         always = f", [a]lways allow {approval.always_allow}" if approval.always_allow else ""
-        self.console.print(plain(f"[y]es, [n]o{always}, or say what to do instead: "), end="")
-        typed = await _read_line()
+        instead = "" if approval.is_limit else ", or say what to do instead"
+        typed = await self._read(f"[y]es, [n]o{always}{instead}: ", keyboard)
         if typed.lower() in ("y", "yes"):
             return Answer("allow")
         if typed.lower() in ("a", "always") and always:
             return Answer("always")
         return Answer("deny", None if typed.lower() in ("", "n", "no") else typed)
 
+    async def _choose(self, options: tuple[str, ...], keyboard: BinaryIO) -> Answer:
+        numbered = {str(number): text for number, text in enumerate(options, start=1)}
+        for number, text in numbered.items():
+            self.say(f"  {number}. {text}")
+        what = "A number, or your own answer" if options else "Your answer"
+        typed = await self._read(f"{what} (Enter skips): ", keyboard)
+        return Answer("allow", numbered.get(typed, typed)) if typed else Answer("deny")
 
-async def _read_line() -> str:
-    """In a daemon thread, so that Ctrl+C need not wait for Enter."""
-    loop = asyncio.get_running_loop()
-    lines: asyncio.Queue[str] = asyncio.Queue()
+    async def _read(self, prompt: str, keyboard: BinaryIO) -> str:
+        self.console.print(plain(prompt), end="")
+        self._asking = True
+        try:
+            return await read_line(keyboard)
+        finally:
+            self._asking = False
 
-    def read() -> None:
-        loop.call_soon_threadsafe(lines.put_nowait, sys.stdin.readline())
 
-    threading.Thread(target=read, daemon=True).start()
-    return (await lines.get()).strip()
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
