@@ -23,6 +23,7 @@ export interface Approval {
   edit?: FileEdit;
   alwaysAllow?: string;
   isLimit?: boolean;
+  options?: string[];
 }
 
 export type ApprovalMode = "ask" | "auto";
@@ -42,6 +43,11 @@ export interface CacheState {
   keepAlive?: string;
 }
 
+export interface ChangedFile {
+  path: string;
+  status: "added" | "changed" | "removed";
+}
+
 export type ChatChange = PutItem | AppendText | RemoveItem | ResetChat;
 
 export interface ChatDelta {
@@ -58,9 +64,41 @@ export interface ChatPage {
   hasEarlier: boolean;
 }
 
+export interface Check {
+  name: string;
+  status: "ok" | "warning" | "failed";
+  detail: string;
+}
+
+export interface ChecklistItem {
+  text: string;
+  done: boolean;
+}
+
+export interface Checks {
+  checks: Check[];
+}
+
+export interface CompleteParams {
+  workspace: string;
+  word: string;
+  taskId?: string;
+}
+
+export interface Completion {
+  text: string;
+  label: string;
+  detail?: string;
+}
+
+export interface Completions {
+  completions: Completion[];
+}
+
 export interface ConfigureParams {
   user: Record<string, unknown>;
   workspace: Record<string, unknown>;
+  inspects?: boolean;
 }
 
 export interface ConsentParams {
@@ -78,16 +116,38 @@ export interface Cost {
   totalUsd?: number;
 }
 
+export interface Diagnostic {
+  path: string;
+  line: number;
+  message: string;
+  isError: boolean;
+}
+
 export interface EditorContext {
   activeFile?: string;
   openFiles?: string[];
+  folders?: string[];
 }
 
 export type Empty = Record<string, never>;
 
+export interface Export {
+  markdown: string;
+}
+
 export interface FileEdit {
   path: string;
   diff: string;
+}
+
+export interface FileSavedParams {
+  path: string;
+}
+
+export interface FileVersions {
+  path: string;
+  before?: string;
+  after?: string;
 }
 
 export interface Freshness {
@@ -101,6 +161,12 @@ export interface GetChatParams {
   limit?: number;
 }
 
+export interface GetVersionsParams {
+  taskId: string;
+  itemId: string;
+  path?: string;
+}
+
 export interface Health {
   status: HealthStatus;
   reason?: HealthReason;
@@ -111,9 +177,14 @@ export type HealthReason = "near_context_low_hit_rate" | "cache_not_improving";
 
 export type HealthStatus = "waiting" | "disabled" | "warming" | "healthy" | "warning";
 
+export interface Images {
+  uris: string[];
+}
+
 export interface InputCatalog {
   inputs: InputInfo[];
   problems: Problem[];
+  memoryFolder?: string;
 }
 
 export interface InputInfo {
@@ -129,9 +200,30 @@ export interface InputInfo {
   consentId?: string;
 }
 
+export interface InspectParams {
+  path?: string;
+  settle?: boolean;
+}
+
+export interface Inspection {
+  unsaved: string[];
+  diagnostics: Diagnostic[];
+}
+
+export interface ItemParams {
+  taskId: string;
+  itemId: string;
+}
+
 export interface ListInputsParams {
   workspace: string;
   taskId?: string;
+}
+
+export interface ListTasksParams {
+  workspaces?: string[];
+  query?: string;
+  limit?: number;
 }
 
 export interface Miss {
@@ -162,6 +254,11 @@ export interface Preset {
   baseUrl?: string;
 }
 
+export interface PreviewRewindParams {
+  taskId: string;
+  itemId?: string;
+}
+
 export interface Problem {
   file: string;
   message: string;
@@ -185,6 +282,10 @@ export interface ProfileInfo {
   baseUrl?: string;
 }
 
+export interface ProfileParams {
+  profile: string;
+}
+
 export interface PromptChange {
   kind: string;
   summary: string;
@@ -196,6 +297,13 @@ export type Purpose = "turn" | "subagent" | "compaction" | "keepalive" | "other"
 export interface PutItem {
   item: ChatItem;
   kind: "put";
+}
+
+export interface QueuedMessage {
+  id: string;
+  text: string;
+  steer: boolean;
+  images: number;
 }
 
 export interface QuoteSwitchParams {
@@ -226,6 +334,11 @@ export interface RemoveItem {
   kind: "remove";
 }
 
+export interface RenameTaskParams {
+  taskId: string;
+  title: string;
+}
+
 export interface RequestRow {
   at: number;
   purpose: Purpose;
@@ -248,6 +361,20 @@ export interface Retry {
   at: number;
 }
 
+export interface RewindParams {
+  taskId: string;
+  chat: boolean;
+  files: boolean;
+  itemId?: string;
+  conflicts?: "keep" | "overwrite";
+}
+
+export interface RewindPreview {
+  files: string[];
+  conflicts: string[];
+  problem?: string;
+}
+
 export interface SaveProfileParams {
   name: string;
   api: Api;
@@ -259,6 +386,13 @@ export interface SendParams {
   taskId: string;
   text: string;
   editor?: EditorContext;
+  images?: string[];
+  steer?: boolean;
+}
+
+export interface SetChecklistParams {
+  taskId: string;
+  items: ChecklistItem[];
 }
 
 export interface SetKeysParams {
@@ -284,6 +418,11 @@ export interface StartTaskParams {
 
 export interface SwitchQuote {
   warning?: string;
+}
+
+export interface TaskList {
+  tasks: TaskSummary[];
+  hasMore: boolean;
 }
 
 export interface TaskParams {
@@ -313,13 +452,27 @@ export interface TaskState {
   cache: CacheState;
   context: ContextUse;
   pending: Approval[];
+  queued: QueuedMessage[];
+  checklist: ChecklistItem[];
   canUndoCompaction: boolean;
+  canUndoRewind: boolean;
   lastMiss?: Miss;
   retry?: Retry;
   error?: string;
 }
 
 export type TaskStatus = "idle" | "running" | "waiting" | "failed";
+
+export interface TaskSummary {
+  taskId: string;
+  title: string;
+  workspace: string;
+  updatedAt: number;
+  simulated: boolean;
+  usd?: number;
+  status?: TaskStatus;
+  excerpt?: string;
+}
 
 export interface ThinkingItem {
   id: string;
@@ -344,6 +497,7 @@ export interface ToolItem {
   status: ToolStatus;
   text: string;
   edit?: FileEdit;
+  images?: number;
   kind: "tool";
 }
 
@@ -372,12 +526,14 @@ export interface TurnItem {
   outputTokens?: number;
   hitRate?: number;
   usd?: number;
+  files?: ChangedFile[];
   kind: "turn";
 }
 
 export interface UserItem {
   id: string;
   text: string;
+  images?: number;
   kind: "user";
 }
 
@@ -432,6 +588,39 @@ export interface Requests {
   "thermos/undoCompaction": { params: TaskParams; result: TaskState };
   /** Gives the task's ledger. */
   "thermos/getReport": { params: TaskParams; result: TaskReport };
+  /** Takes back a queued message. */
+  "thermos/dequeue": { params: ItemParams; result: TaskState };
+  /** Stops one running tool or subagent. The turn goes on. */
+  "thermos/cancelCall": { params: ItemParams; result: TaskState };
+  /** Replaces the Focus Chain. */
+  "thermos/setChecklist": { params: SetChecklistParams; result: TaskState };
+  /** Gives a chat item's images. */
+  "thermos/getImages": { params: ItemParams; result: Images };
+  /** Gives a file before and after a change. */
+  "thermos/getVersions": { params: GetVersionsParams; result: FileVersions };
+  /** Says which files a rewind would restore. */
+  "thermos/previewRewind": { params: PreviewRewindParams; result: RewindPreview };
+  /** Rewinds the chat, the files or both, or undoes a rewind. */
+  "thermos/rewind": { params: RewindParams; result: TaskState };
+  /** Says that the user saved a file, so that no rewind loses it. */
+  "thermos/fileSaved": { params: FileSavedParams; result: Empty };
+  /** Completes an @ mention or a / command. */
+  "thermos/complete": { params: CompleteParams; result: Completions };
+  /** Lists or searches tasks. */
+  "thermos/listTasks": { params: ListTasksParams; result: TaskList };
+  /** Gives a task a title. */
+  "thermos/renameTask": { params: RenameTaskParams; result: Empty };
+  /** Gives a task's chat as Markdown. */
+  "thermos/exportTask": { params: TaskParams; result: Export };
+  /** Deletes a task for good. */
+  "thermos/deleteTask": { params: TaskParams; result: Empty };
+  /** Sends two small requests to see if a Profile works and caches. */
+  "thermos/testProfile": { params: ProfileParams; result: Checks };
+}
+
+export interface ClientRequests {
+  /** Gives unsaved files and diagnostics. */
+  "thermos/inspect": { params: InspectParams; result: Inspection };
 }
 
 export interface Notifications {

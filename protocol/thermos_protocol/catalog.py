@@ -67,3 +67,30 @@ class InputInfo:
 class InputCatalog:
     inputs: tuple[InputInfo, ...]
     problems: tuple[Problem, ...]
+    memory_folder: str | None = None
+    """Holds one file for each remembered fact. Absent while there are none."""
+
+
+@frozen
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+@frozen
+class Checks:
+    checks: tuple[Check, ...]
+
+
+@frozen
+class Completion:
+    text: str
+    """Replaces the word being typed."""
+    label: str
+    detail: str | None = None
+
+
+@frozen
+class Completions:
+    completions: tuple[Completion, ...]

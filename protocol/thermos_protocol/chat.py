@@ -13,6 +13,7 @@ ToolStatus = Literal["running", "waiting", "done", "failed", "denied", "cancelle
 class UserItem:
     id: str
     text: str
+    images: int | None = None
     kind: Literal["user"] = "user"
 
 
@@ -40,6 +41,7 @@ class ToolItem:
     text: str = ""
     """The tool's output so far."""
     edit: FileEdit | None = None
+    images: int | None = None
     kind: Literal["tool"] = "tool"
 
 
@@ -54,6 +56,12 @@ class NoticeItem:
 
 
 @frozen
+class ChangedFile:
+    path: str
+    status: Literal["added", "changed", "removed"]
+
+
+@frozen
 class TurnItem:
     """Closes a turn. A count that the provider did not report is absent."""
 
@@ -64,6 +72,7 @@ class TurnItem:
     output_tokens: int | None = None
     hit_rate: float | None = None
     usd: float | None = None
+    files: tuple[ChangedFile, ...] | None = None
     kind: Literal["turn"] = "turn"
 
 

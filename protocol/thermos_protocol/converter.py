@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 import cattrs
-from cattrs.gen import AttributeOverride, make_dict_structure_fn, make_dict_unstructure_fn, override
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 converter = cattrs.Converter(unstruct_collection_overrides={tuple: list})
 
@@ -16,12 +16,11 @@ def camel_case(name: str) -> str:
 
 
 def _overrides(cls: type) -> dict[str, Any]:
-    overrides: dict[str, AttributeOverride] = {
+    return {
         field.name: override(rename=camel_case(field.name), omit_if_default=field.default is None)
         for field in attrs.fields(cls)
         if field.init
     }
-    return overrides
 
 
 @converter.register_unstructure_hook_factory(attrs.has)

@@ -3,8 +3,10 @@
 from attrs import frozen
 
 from thermos_protocol import params
-from thermos_protocol.catalog import InputCatalog, ProfileCatalog
+from thermos_protocol.catalog import Checks, Completions, InputCatalog, ProfileCatalog
 from thermos_protocol.chat import ChatDelta, ChatPage
+from thermos_protocol.editor import Inspection, InspectParams
+from thermos_protocol.history import Export, FileVersions, Images, RewindPreview, TaskList
 from thermos_protocol.params import Empty, TaskParams
 from thermos_protocol.report import TaskReport
 from thermos_protocol.task import RefreshQuote, SwitchQuote, TaskState
@@ -61,6 +63,45 @@ REQUESTS: dict[str, Request] = {
         TaskParams, TaskState, "Restores what the last compaction summarised."
     ),
     "thermos/getReport": Request(TaskParams, TaskReport, "Gives the task's ledger."),
+    "thermos/dequeue": Request(params.ItemParams, TaskState, "Takes back a queued message."),
+    "thermos/cancelCall": Request(
+        params.ItemParams, TaskState, "Stops one running tool or subagent. The turn goes on."
+    ),
+    "thermos/setChecklist": Request(
+        params.SetChecklistParams, TaskState, "Replaces the Focus Chain."
+    ),
+    "thermos/getImages": Request(params.ItemParams, Images, "Gives a chat item's images."),
+    "thermos/getVersions": Request(
+        params.GetVersionsParams, FileVersions, "Gives a file before and after a change."
+    ),
+    "thermos/previewRewind": Request(
+        params.PreviewRewindParams, RewindPreview, "Says which files a rewind would restore."
+    ),
+    "thermos/rewind": Request(
+        params.RewindParams, TaskState, "Rewinds the chat, the files or both, or undoes a rewind."
+    ),
+    "thermos/fileSaved": Request(
+        params.FileSavedParams,
+        Empty,
+        "Says that the user saved a file, so that no rewind loses it.",
+    ),
+    "thermos/complete": Request(
+        params.CompleteParams, Completions, "Completes an @ mention or a / command."
+    ),
+    "thermos/listTasks": Request(params.ListTasksParams, TaskList, "Lists or searches tasks."),
+    "thermos/renameTask": Request(params.RenameTaskParams, Empty, "Gives a task a title."),
+    "thermos/exportTask": Request(TaskParams, Export, "Gives a task's chat as Markdown."),
+    "thermos/deleteTask": Request(TaskParams, Empty, "Deletes a task for good."),
+    "thermos/testProfile": Request(
+        params.ProfileParams,
+        Checks,
+        "Sends two small requests to see if a Profile works and caches.",
+    ),
+}
+
+# From the sidecar to the client.
+CLIENT_REQUESTS: dict[str, Request] = {
+    "thermos/inspect": Request(InspectParams, Inspection, "Gives unsaved files and diagnostics."),
 }
 
 NOTIFICATIONS: dict[str, type] = {

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from thermos_protocol.catalog import Api, ToggleScope
-from thermos_protocol.task import ApprovalMode, Mode, RefreshMethod
+from thermos_protocol.task import ApprovalMode, ChecklistItem, Mode, RefreshMethod
 
 
 @frozen
@@ -20,6 +20,8 @@ class ConfigureParams:
     user: dict[str, Any]
     workspace: dict[str, Any]
     """The sidecar ignores those that a workspace may not set."""
+    inspects: bool | None = None
+    """Whether the client answers `thermos/inspect`."""
 
 
 @frozen
@@ -56,6 +58,8 @@ class EditorContext:
 
     active_file: str | None = None
     open_files: tuple[str, ...] | None = None
+    folders: tuple[str, ...] | None = None
+    """All the roots of a multi-root workspace."""
 
 
 @frozen
@@ -63,6 +67,10 @@ class SendParams:
     task_id: str
     text: str
     editor: EditorContext | None = None
+    images: tuple[str, ...] | None = None
+    """Image files, in base64."""
+    steer: bool | None = None
+    """While a turn runs: join it at its next step. By default the message waits for its end."""
 
 
 @frozen
@@ -127,3 +135,73 @@ class ConsentParams:
     workspace: str
     consent_id: str
     task_id: str | None = None
+
+
+@frozen
+class ProfileParams:
+    profile: str
+
+
+@frozen
+class ItemParams:
+    task_id: str
+    item_id: str
+
+
+@frozen
+class SetChecklistParams:
+    task_id: str
+    items: tuple[ChecklistItem, ...]
+
+
+@frozen
+class GetVersionsParams:
+    task_id: str
+    item_id: str
+    """A pending approval of an edit, or a turn."""
+    path: str | None = None
+    """For a turn: one of its files."""
+
+
+@frozen
+class PreviewRewindParams:
+    task_id: str
+    item_id: str | None = None
+    """The user message to go back to the moment before. Without it, the last rewind is undone."""
+
+
+@frozen
+class RewindParams:
+    task_id: str
+    chat: bool
+    files: bool
+    item_id: str | None = None
+    conflicts: Literal["keep", "overwrite"] | None = None
+    """What to do with the user's own later edits. Without it, any such edit is an error."""
+
+
+@frozen
+class FileSavedParams:
+    path: str
+
+
+@frozen
+class CompleteParams:
+    workspace: str
+    word: str
+    """Starts with @ or /."""
+    task_id: str | None = None
+
+
+@frozen
+class ListTasksParams:
+    workspaces: tuple[str, ...] | None = None
+    """By default, all."""
+    query: str | None = None
+    limit: int | None = None
+
+
+@frozen
+class RenameTaskParams:
+    task_id: str
+    title: str

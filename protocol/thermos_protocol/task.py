@@ -95,6 +95,23 @@ class Approval:
     """What "Always allow" would remember. Absent where it is not on offer."""
     is_limit: bool | None = None
     """Set where the turn has reached a limit. No blanket approval should answer it."""
+    options: tuple[str, ...] | None = None
+    """Set, if only to none, for a question from the model: allow it with the answer as feedback."""
+
+
+@frozen
+class ChecklistItem:
+    text: str
+    done: bool
+
+
+@frozen
+class QueuedMessage:
+    id: str
+    text: str
+    steer: bool
+    """It joins the running turn at its next step, and does not wait for the turn to end."""
+    images: int
 
 
 @frozen
@@ -120,7 +137,10 @@ class TaskState:
     cache: CacheState
     context: ContextUse
     pending: tuple[Approval, ...]
+    queued: tuple[QueuedMessage, ...]
+    checklist: tuple[ChecklistItem, ...]
     can_undo_compaction: bool
+    can_undo_rewind: bool
     last_miss: Miss | None = None
     retry: Retry | None = None
     error: str | None = None

@@ -10,7 +10,7 @@ import attrs
 
 from thermos_protocol import catalog, chat, report, task
 from thermos_protocol.converter import camel_case
-from thermos_protocol.methods import NOTIFICATIONS, REQUESTS
+from thermos_protocol.methods import CLIENT_REQUESTS, NOTIFICATIONS, REQUESTS
 
 _PRIMITIVES = {str: "string", int: "number", float: "number", bool: "boolean", Any: "unknown"}
 _UNIONS = (Union, UnionType)
@@ -63,10 +63,13 @@ class _Declarations:
 def generate() -> str:
     declarations = _Declarations()
     name = declarations.reference
-    requests = "".join(
-        f'  /** {request.summary} */\n  "{method}": '
-        f"{{ params: {name(request.params)}; result: {name(request.result)} }};\n"
-        for method, request in REQUESTS.items()
+    requests, client_requests = (
+        "".join(
+            f'  /** {request.summary} */\n  "{method}": '
+            f"{{ params: {name(request.params)}; result: {name(request.result)} }};\n"
+            for method, request in table.items()
+        )
+        for table in (REQUESTS, CLIENT_REQUESTS)
     )
     notifications = "".join(
         f'  "{method}": {name(cls)};\n' for method, cls in NOTIFICATIONS.items()
@@ -75,6 +78,7 @@ def generate() -> str:
         "// Generated from protocol/thermos_protocol by `python3 dev.py generate`. Do not edit.",
         *(text for _, text in sorted(declarations.by_name.items())),
         f"export interface Requests {{\n{requests}}}",
+        f"export interface ClientRequests {{\n{client_requests}}}",
         f"export interface Notifications {{\n{notifications}}}",
     ]
     return "\n\n".join(sections) + "\n"

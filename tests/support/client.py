@@ -71,6 +71,11 @@ class TaskHandle:
     async def pending(self):
         return await until(lambda: self.pushed["pending"] and self.pushed["pending"][0])
 
+    async def pending_or(self, turn):
+        """Whether something waits for an answer before the turn ends."""
+        await until(lambda: self.pushed["pending"] or turn.done())
+        return not turn.done()
+
     async def answer(self, decision, **params):
         approval = await self.pending()
         await self.call("answer", approval_id=approval["id"], decision=decision, **params)

@@ -12,6 +12,7 @@ from thermos.rpc.handlers import Handlers
 from thermos.simulator import Simulator
 from thermos.task.controller import TaskController
 from thermos_protocol.converter import converter
+from thermos_protocol.editor import Inspection
 from thermos_protocol.methods import REQUESTS
 
 MODELS = {
@@ -30,7 +31,12 @@ class LocalClient(Client):
         super().__init__()
         self.home = home
         self.controller = TaskController(home, environment, clock, self)
-        self._handlers = Handlers(self.controller)
+        self._handlers = Handlers(self.controller, self._inspect)
+        self.inspect = None
+        """Plays the editor: from the params of thermos/inspect to its result."""
+
+    async def _inspect(self, params):
+        return converter.structure(self.inspect(converter.unstructure(params)), Inspection)
 
     async def request(self, method, params):
         try:

@@ -8,9 +8,16 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from tests.support.client import until
+from tests.support.replies import as_text, png
 from tests.support.rig import APIS, Rig
 from tests.support.wire import assert_each_extends
 from thermos.simulator import Call, Fault, Reply
@@ -25,16 +32,38 @@ calls = st.sampled_from(
         Call("read_file", {"path": "missing.txt"}),
         Call("list_files"),
         Call("search_history", {"query": "a"}),
+        Call("update_checklist", {"items": "- [ ] one"}),
+        Call("run_subagent", {"prompt": "Look."}),
+        Call("run_subagent", {"prompt": "Look.", "fork": True}),
+        Call("web_search", {"query": "a"}),
+        Call("browser", {"action": "close"}),
+        Call("use_tool", {"tool": "list_files"}),
         Call("no_such_tool", {"ü": 1.0}),
         Call("read_file", '{"path": '),
     ]
 )
 COMMAND = Call("run_command", {"command": "echo ran >> runs.txt"})
+ASKING_CALLS = [
+    Call("remember", {"fact": "Use it with care."}),
+    Call("ask_user", {"question": "Which?"}),
+    Call("web_fetch", {"url": "ftp://localhost/"}),
+    Call("generate_image", {"prompt": "A flask.", "path": "flask.png"}),
+]
+CAPABILITY_SETTINGS = [
+    *((f"{name}.enabled", False) for name in ("subagents", "focusChain", "memory", "diagnostics")),
+    ("web.enabled", False),
+    ("web.searchRoute", "hosted"),
+    ("web.fetchRoute", "off"),
+    ("browser.enabled", True),
+    ("browser.width", 640),
+    ("images.profile", "main"),
+    ("tools.parallel", False),
+]
 endings = st.sampled_from(["cancel", "kill", "close"])
 
 
 class Conversation(RuleBasedStateMachine):
-    api = None
+    api = native_tools = None
 
     def __init__(self):
         super().__init__()
@@ -43,6 +72,9 @@ class Conversation(RuleBasedStateMachine):
         self.run = self.runner.run
         self.rig = Rig(Path(self.folder.name), self.api)
         self.rig.write("a.txt", "some text\n")
+        self.rig.set_profiles(main=self.rig.profile(self.api, nativeTools=self.native_tools))
+        self.settings = {"web.searchRoute": "hosted"}
+        self.rig.set_settings(self.settings)
         self.task = self.run(self.rig.start("ask"))
         self.said = []
         self.allowed_runs = 0
@@ -60,8 +92,10 @@ class Conversation(RuleBasedStateMachine):
 
     def begin(self, text, *replies):
         """The replies are for this turn alone, however early it ends."""
-        script = list(replies)
-        self.rig.sim.respond = lambda _: script.pop(0) if script else Reply("OK")
+        script = [reply if self.native_tools else as_text(reply) for reply in replies]
+        self.rig.sim.respond = lambda prompt: (
+            script.pop(0) if script and prompt.purpose == "turn" else Reply("OK")
+        )
         self.said.append(f"{len(self.said)}:{text.strip()}")
         return self.task.begin(self.said[-1])
 
@@ -155,6 +189,57 @@ class Conversation(RuleBasedStateMachine):
     def edit_a_file(self, name, text):
         self.rig.write(name, text)
 
+    @rule(flip=st.sampled_from(CAPABILITY_SETTINGS))
+    def flip_a_capability(self, flip):
+        key, value = flip
+        if self.settings.pop(key, None) is None:
+            self.settings[key] = value
+        self.rig.set_settings(self.settings)
+
+    @rule()
+    def append_the_changes(self):
+        # Its place is fixed by a reply. Before that, Stop may move it, as other tests show.
+        self.run(self.task.call("refreshPrompt", method="append"))
+        self.send("Noted?", None)
+
+    @rule(mode=st.sampled_from(["plan", "act"]), text=texts)
+    def switch_mode_and_edit_the_checklist(self, mode, text):
+        self.run(self.task.call("setMode", mode=mode))
+        self.run(self.task.call("setChecklist", items=[{"text": text, "done": False}]))
+        self.send("And now?", None)
+        self.run(self.task.call("setMode", mode="act"))
+
+    @rule(decision=st.sampled_from(["allow", "deny"]), call=st.sampled_from(ASKING_CALLS))
+    def use_a_capability_that_asks(self, decision, call):
+        async def play():
+            turn = self.begin("Use it.", Reply(calls=[call]))
+            if await self.task.pending_or(turn):
+                await self.task.answer(decision, feedback="This one.")
+            await turn
+
+        self.run(play())
+
+    @rule(thought=thinking)
+    def steer_with_an_image(self, thought):
+        async def play():
+            turn = self.begin("Run it.", Reply("", thought, [COMMAND]))
+            await self.task.pending()
+            steered = asyncio.ensure_future(self.task.send("Wait.", steer=True, images=[png()]))
+            await until(lambda: self.task.pushed["queued"])
+            await self.task.answer("deny")
+            await asyncio.gather(turn, steered)
+
+        self.run(play())
+
+    @precondition(lambda self: self.api != "openai-chat")
+    @rule(thought=thinking)
+    def search_on_the_provider(self, thought):
+        self.turn("Search.", Reply("", thought, searches=["a"], stop=self.pause))
+
+    @property
+    def pause(self):
+        return "pause_turn" if self.api == "anthropic-messages" else None
+
     @invariant()
     def every_request_extends_the_last(self):
         steps = self.rig.steps
@@ -172,10 +257,12 @@ class Conversation(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(60 + 15 * EXAMPLES)
-@pytest.mark.parametrize("api", APIS)
-def test_every_request_extends_the_last_accepted_one(api):
+@pytest.mark.parametrize(
+    ("api", "native_tools"), [*((api, True) for api in APIS), ("openai-chat", False)]
+)
+def test_every_request_extends_the_last_accepted_one(api, native_tools):
     run_state_machine_as_test(
-        type("Conversation", (Conversation,), {"api": api}),
+        type("Conversation", (Conversation,), {"api": api, "native_tools": native_tools}),
         settings=settings(
             max_examples=EXAMPLES,
             stateful_step_count=20,

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 import attrs
 from attrs import frozen
 
+WebRoute = Literal["hosted", "local", "off"]
 Retention = Literal["auto", "short", "long"]
 # Who besides the user may give a value: nobody, the remote config, or a workspace too.
 Setters = Literal["user", "organisation", "anyone"]
@@ -106,6 +107,82 @@ class Settings:
         "The shell that runs commands. By default bash, or PowerShell on Windows without Git Bash.",
         setters="user",
         shapes_prompt=True,
+    )
+    subagents: bool = setting(
+        "subagents.enabled", True, "Let the model hand jobs to subagents.", shapes_prompt=True
+    )
+    focus_chain: bool = setting(
+        "focusChain.enabled",
+        True,
+        "Let the model keep a checklist, which you can edit.",
+        shapes_prompt=True,
+    )
+    memory: bool = setting(
+        "memory.enabled",
+        True,
+        "Let the model remember facts about a workspace, and recall them in later tasks.",
+        shapes_prompt=True,
+    )
+    diagnostics: bool = setting(
+        "diagnostics.enabled",
+        True,
+        "Tell the model of new errors that the editor reports in a file it has just edited.",
+        shapes_prompt=True,
+    )
+    web: bool = setting(
+        "web.enabled",
+        True,
+        "Web Tools: the one switch for search and fetch.",
+        shapes_prompt=True,
+        tighten=min,
+    )
+    web_search_route: WebRoute = setting(
+        "web.searchRoute",
+        "off",
+        "`hosted`: the provider searches, without asking, and charges for it. `local`: your "
+        "SearXNG does, which also stands in for a provider that cannot.",
+        setters="user",
+        shapes_prompt=True,
+    )
+    web_fetch_route: WebRoute = setting(
+        "web.fetchRoute",
+        "local",
+        "`local`: Thermos fetches pages, asking for each site. `hosted`: the provider does, "
+        "without asking.",
+        setters="user",
+        shapes_prompt=True,
+    )
+    searxng_url: str = setting(
+        "web.searxngUrl", "", "The SearXNG server for local search.", setters="user"
+    )
+    browser: bool = setting(
+        "browser.enabled",
+        False,
+        "Let the model use a headless Chrome or Chromium. It needs the `browser` extra.",
+        shapes_prompt=True,
+        tighten=min,
+    )
+    browser_width: int = setting(
+        "browser.width", 1280, "The viewport's width.", shapes_prompt=True, minimum=200
+    )
+    browser_height: int = setting(
+        "browser.height", 800, "The viewport's height.", shapes_prompt=True, minimum=200
+    )
+    browser_path: str = setting(
+        "browser.path", "", "The browser to run. By default it is looked for.", setters="user"
+    )
+    image_profile: str = setting(
+        "images.profile",
+        "",
+        "A Profile with an `imageModel`, on which the model may generate images. Empty means off.",
+        setters="user",
+        shapes_prompt=True,
+    )
+    checkpoints: bool = setting(
+        "checkpoints.enabled",
+        True,
+        "Record the files before the agent changes them, so that a rewind can restore them.",
+        setters="organisation",
     )
     mcp_token_budget: int = setting(
         "mcp.tokenBudget",

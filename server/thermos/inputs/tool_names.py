@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 _COMMANDS = "bash powershell shell execute runcommands runinterminal terminal executecommand"
 _EDITS = "edit editfiles"
@@ -49,3 +50,11 @@ def _granted(name: str) -> list[str]:
         for tool, aliases in _GRANTED_BY.items()
         if key == tool.replace("_", "") or key in aliases.split()
     ]
+
+
+def matches_any(name: str, patterns: tuple[str, ...]) -> bool:
+    """An MCP server's name stands for all its tools."""
+    name = name.lower()
+    return any(
+        fnmatchcase(name, each.lower()) or name.startswith(f"{each.lower()}__") for each in patterns
+    )

@@ -1,10 +1,12 @@
 """What a prompt was built from, reduced to names and hashes."""
 
+from typing import Literal
 from urllib.parse import urlsplit
 
 from attrs import frozen
 
 from thermos.files import digest
+from thermos.inputs.settings_schema import WebRoute
 from thermos.models.profile import Profile
 from thermos.models.traits import Traits
 from thermos.prompt.parts import PromptInputs
@@ -38,6 +40,11 @@ class Target:
 class PromptFreshnessBaseline:
     target: Target
     model_settings_hash: str
+    image_route: str | None
+    browser_route: Literal["local", "off"]
+    web_search_route: WebRoute
+    web_fetch_route: WebRoute
+    focus_chain: bool
     capabilities_hash: str
     built_in_hash: str
     rules_hash: str
@@ -54,6 +61,11 @@ class PromptFreshnessBaseline:
         return cls(
             target=target,
             model_settings_hash=digest(converter.unstructure(traits)),
+            image_route=inputs.runtime.image_route,
+            browser_route="local" if inputs.runtime.browser else "off",
+            web_search_route=inputs.runtime.web_search_route,
+            web_fetch_route=inputs.runtime.web_fetch_route,
+            focus_chain=inputs.runtime.focus_chain,
             capabilities_hash=hash_of("capability"),
             built_in_hash=hash_of("instructions", "tool"),
             rules_hash=hash_of("rule", "optional_rule"),

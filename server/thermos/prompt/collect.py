@@ -10,6 +10,7 @@ from thermos.prompt.capabilities import capability_parts
 from thermos.prompt.instructions import instructions
 from thermos.prompt.markup import inert, tagged
 from thermos.prompt.parts import PromptInputs, PromptPart
+from thermos.tools.ask_user import ASK_USER
 from thermos.tools.builtin import CORE_TOOLS
 from thermos.tools.load import LOAD
 from thermos.tools.search_history import SEARCH_HISTORY
@@ -67,13 +68,21 @@ def collect(
     settings: Settings,
     toggles: Mapping[str, bool],
 ) -> PromptInputs:
-    own_tools = (*(tool.definition for tool in CORE_TOOLS), LOAD, SEARCH_HISTORY, DISPATCHER)
+    own_tools = (
+        *(tool.definition for tool in CORE_TOOLS),
+        ASK_USER,
+        LOAD,
+        SEARCH_HISTORY,
+        DISPATCHER,
+    )
     text = instructions(shell_name(settings.shell or None))
     parts = (
         PromptPart("instructions", "instructions", "", text),
         *(PromptPart(f"tool:{tool.name}", "tool", tool.name, tools=(tool,)) for tool in own_tools),
         *capability_parts(settings),
-        *_input_parts(usable(inputs, toggles)),
+        *_input_parts(
+            [x for x in usable(inputs, toggles) if settings.subagents or x.kind != "subagent"]
+        ),
         *(PromptPart(f"mcp:{tool.name}", "mcp", tool.name, tools=(tool,)) for tool in mcp_tools),
     )
     return PromptInputs(parts, dict(toggles))

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from thermos.prompt.markup import tagged
+from thermos.prompt.onboarding import NO_RULES_HINT
 from thermos.store.entries import NoteFacts
+from thermos.tools.checklist import as_markdown
 
 _LISTED_FILES = 20
 _MODES = {
@@ -23,6 +25,8 @@ def _listed(paths: Sequence[str]) -> str:
 def _news(told: NoteFacts, facts: NoteFacts) -> Iterator[str]:
     if facts.workspace and facts.workspace != told.workspace:
         yield f"Workspace: {_listed([facts.workspace])}"
+    if facts.other_folders != told.other_folders:
+        yield f"Other workspace folders: {_listed(facts.other_folders)}"
     if facts.mode != told.mode:
         yield _MODES[facts.mode]
     if facts.active_file != told.active_file:
@@ -34,6 +38,13 @@ def _news(told: NoteFacts, facts: NoteFacts) -> Iterator[str]:
     ]
     if changed:
         yield f"Changed since you last read them: {_listed(changed)}"
+    if facts.refused_tools != told.refused_tools:
+        yield f"Switched off by the user, so not to be used: {_listed(facts.refused_tools)}"
+    yield from (f"Remembered: {fact}" for fact in facts.recalled if fact not in told.recalled)
+    if facts.no_rules and not told.no_rules:
+        yield NO_RULES_HINT
+    if facts.checklist != told.checklist:
+        yield f"The checklist now stands as:\n{as_markdown(facts.checklist) or '(empty)'}"
 
 
 def render_note(now: float, told: NoteFacts, facts: NoteFacts) -> str:

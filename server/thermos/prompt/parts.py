@@ -6,6 +6,7 @@ from typing import Any
 from attrs import Factory, frozen
 
 from thermos.files import digest
+from thermos.inputs.settings_schema import WebRoute
 from thermos.messages import ToolDefinition
 from thermos_protocol.converter import converter
 
@@ -35,6 +36,18 @@ class RuntimeSnapshot:
     """The capabilities that the model has been shown, and so that the executor runs on."""
 
     parallel_tool_calls: bool = False
+    subagents: bool = False
+    focus_chain: bool = False
+    memory: bool = False
+    diagnostics: bool = False
+    web_search_route: WebRoute = "off"
+    web_fetch_route: WebRoute = "off"
+    browser: bool = False
+    viewport_width: int = 0
+    viewport_height: int = 0
+    image_route: str | None = None
+    """The Profile that generates images."""
+    toggles: dict[str, bool] = Factory(dict)
 
 
 @frozen
@@ -68,7 +81,8 @@ class PromptInputs:
     @cached_property
     def runtime(self) -> RuntimeSnapshot:
         return RuntimeSnapshot(
-            **{name: value for part in self.parts for name, value in part.runtime.items()}
+            toggles=self.toggles,
+            **{name: value for part in self.parts for name, value in part.runtime.items()},
         )
 
     @property

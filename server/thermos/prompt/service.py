@@ -12,6 +12,7 @@ from thermos.models.profile import Profile, traits_for
 from thermos.models.traits import Traits
 from thermos.prompt import changes
 from thermos.prompt.baseline import PromptFreshnessBaseline, Target
+from thermos.prompt.capabilities import hosted_tools
 from thermos.prompt.frozen import AppendedChange, FrozenPrompt
 from thermos.prompt.parts import PromptInputs
 from thermos.providers.base import HeadSpec
@@ -38,12 +39,13 @@ def build(
     reason: BuildReason,
     now: float,
 ) -> FrozenPrompt:
+    hosted = hosted_tools(inputs.runtime, traits)
     spec = HeadSpec(
         system=inputs.system,
-        tools=inputs.tools,
+        tools=tuple(tool for tool in inputs.tools if tool.name not in hosted),
         parallel_tool_calls=inputs.runtime.parallel_tool_calls,
-        hosted_search=False,
-        hosted_fetch=False,
+        hosted_search="web_search" in hosted,
+        hosted_fetch="web_fetch" in hosted,
         workspace_id=namespace.workspace_id,
         task_id=namespace.task_id,
     )
@@ -91,6 +93,10 @@ class SystemPromptCacheService:
                 self._build(profile(), await read_inputs(), "task_start")
             return self.prompt
 
+    def adopt(self, prompt: FrozenPrompt) -> None:
+        """Starts a subagent on a prompt that is already built."""
+        self._store(prompt)
+
     def for_request(self, profile: Profile) -> FrozenPrompt:
         """Makes any build that is due. It renders the accepted inputs, never the current ones."""
         prompt = self.prompt
@@ -99,12 +105,15 @@ class SystemPromptCacheService:
         elif prompt.pending_reason == "post_compaction":
             self._render(prompt.accepted, prompt.target, prompt.head.traits, "post_compaction")
         elif prompt.pending_reason:
-            self._store(evolve(prompt, pending_reason=None))  # The mode was switched back.
+            self.clear_pending()  # The mode was switched back.
         return self.prompt
 
     def set_pending(self, reason: BuildReason) -> None:
         if self.prompt.pending_reason != "post_compaction":
             self._store(evolve(self.prompt, pending_reason=reason))
+
+    def clear_pending(self) -> None:
+        self._store(evolve(self.prompt, pending_reason=None))
 
     def rebuild(self, profile: Profile, inputs: PromptInputs, loaded: Mapping[str, str]) -> None:
         self._build(profile, inputs, "manual")
@@ -136,8 +145,7 @@ class SystemPromptCacheService:
         self, inputs: PromptInputs, target: Target, traits: Traits, reason: BuildReason
     ) -> None:
         built = build(inputs, target, traits, self._namespace, reason, self._clock.now())
-        # A compaction restates every loaded input as it now stands.
-        if self._prompt is not None and self._prompt.pending_reason != "post_compaction":
+        if self._prompt is not None:
             unfolded = tuple(change for change in self._prompt.appended if change.loaded)
             built = evolve(built, appended=unfolded)
         self._store(built)

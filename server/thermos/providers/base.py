@@ -23,6 +23,7 @@ FailureKind = Literal[
     "thinking",  # a thinking block is bound to another prefix
     "overflow",
     "cache_field",
+    "switched_off",  # the model began to use a hosted tool that the user has switched off
     "refused",  # any other objection to the request's content
 ]
 

@@ -39,8 +39,14 @@ class Transport:
         await asyncio.to_thread(import_sdk, api)
 
     async def send(
-        self, traits: Traits, endpoint: Endpoint, request: WireRequest, listener: StreamListener
+        self,
+        traits: Traits,
+        endpoint: Endpoint,
+        request: WireRequest,
+        listener: StreamListener,
+        refused_tools: tuple[str, ...] = (),
     ) -> Reply:
+        """The provider runs hosted tools itself, so the only way to refuse one is to hang up."""
         failures = _failures(traits.api, endpoint, request)
         reader = adapter_for(traits).reader(traits, listener, request.body)
         accepted = False
@@ -56,6 +62,9 @@ class Transport:
                     reader.feed(event)
                     if error:
                         raise failures.from_body(error)
+                    if refused_tools and (name := _hosted_call(event)) in refused_tools:
+                        message = f"A call to {name} was stopped, since it is switched off."
+                        raise ProviderError("switched_off", message)
         except _MALFORMED:
             raise failures.malformed() from None
         except ProviderError as error:
@@ -113,6 +122,12 @@ class Transport:
                     yield event
         except (client.sdk.APIError, httpx2.HTTPError, OSError) as error:
             raise failures.from_connection(error) from None
+
+
+def _hosted_call(event: Json) -> str | None:
+    block = event.get("content_block") or event.get("item") or {}
+    names = {"server_tool_use": block.get("name"), "web_search_call": "web_search"}
+    return names.get(block.get("type", ""))
 
 
 def _failures(api: Api, endpoint: Endpoint, request: WireRequest) -> Failures:

@@ -1,6 +1,7 @@
 """Maps each request of the method table onto the task controller."""
 
 import asyncio
+import base64
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -9,19 +10,28 @@ from typing import Any
 from pygls.uris import to_fs_path
 
 from thermos.errors import ThermosError
+from thermos.images import prepare_image
 from thermos.inputs.profiles import save_profile
-from thermos.store.entries import new_id
+from thermos.messages import Image
+from thermos.store.entries import ChecklistEdited, new_id
 from thermos.store.tasks import TaskFolder
-from thermos.task import demo, input_catalog, quotes
+from thermos.task import archive, checkup, demo, input_catalog, quotes
+from thermos.task.chat import images_of
+from thermos.task.completion import Completer
 from thermos.task.controller import TaskController
 from thermos.task.desk import Answer
 from thermos.task.report import report_of
 from thermos.task.task import Task
+from thermos.tools.checklist import checked
 from thermos_protocol import params as p
-from thermos_protocol.catalog import InputCatalog, ProfileCatalog
+from thermos_protocol.catalog import Checks, Completions, InputCatalog, ProfileCatalog
 from thermos_protocol.chat import ChatPage
+from thermos_protocol.editor import Inspection, InspectParams
+from thermos_protocol.history import Export, FileVersions, Images, RewindPreview, TaskList
 from thermos_protocol.report import TaskReport
 from thermos_protocol.task import RefreshQuote, SwitchQuote, TaskState
+
+_MOST_IMAGES = 20
 
 
 def _folder(uri: str) -> Path:
@@ -31,7 +41,11 @@ def _folder(uri: str) -> Path:
 
 
 class Handlers:
-    def __init__(self, controller: TaskController) -> None:
+    def __init__(
+        self, controller: TaskController, inspect: Callable[[InspectParams], Awaitable[Inspection]]
+    ) -> None:
+        self._inspect = inspect
+        self._completer = Completer(controller)
         self._controller = controller
         self._config = controller.config
         self._task = controller.task
@@ -43,6 +57,7 @@ class Handlers:
         return handler
 
     async def configure(self, params: p.ConfigureParams) -> p.Empty:
+        self._controller.services.editor.ask = self._inspect if params.inspects else None
         self._config.set_editor_settings(params.user, params.workspace)
         for task in self._controller.tasks_in(None):
             task.agent.keeper.replan()
@@ -92,7 +107,9 @@ class Handlers:
     async def send(self, params: p.SendParams) -> TaskState:
         task = self._task(params.task_id)
         task.drift.coordinator.recheck()  # A network drive, say, reports no changes.
-        return await _state_after(task, task.turns.send(params.text, params.editor))
+        images = await asyncio.to_thread(_prepare_images, params.images) if params.images else ()
+        turn = task.turns.send(params.text, params.editor, images, steer=bool(params.steer))
+        return await _state_after(task, turn)
 
     async def resume(self, params: p.TaskParams) -> TaskState:
         task = self._task(params.task_id)
@@ -165,6 +182,87 @@ class Handlers:
 
     async def get_report(self, params: p.TaskParams) -> TaskReport:
         return await asyncio.to_thread(report_of, TaskFolder(self._config.home, params.task_id))
+
+    async def dequeue(self, params: p.ItemParams) -> TaskState:
+        task = self._task(params.task_id)
+        task.turns.inbox.take_back(params.item_id)
+        return task.state()
+
+    async def cancel_call(self, params: p.ItemParams) -> TaskState:
+        task = self._task(params.task_id)
+        if running := task.context.running_calls.get(params.item_id):
+            running.cancel()
+        return task.state()
+
+    async def set_checklist(self, params: p.SetChecklistParams) -> TaskState:
+        task = self._task(params.task_id)
+        task.agent.history.add(ChecklistEdited(checked(params.items)), durable=True)
+        return task.state()
+
+    async def get_images(self, params: p.ItemParams) -> Images:
+        branch = self._task(params.task_id).agent.history.transcript.branch
+        images = images_of(branch, params.item_id)
+        return Images(tuple(f"data:{each.media_type};base64,{each.data}" for each in images))
+
+    async def get_versions(self, params: p.GetVersionsParams) -> FileVersions:
+        task = self._task(params.task_id)
+        pending = task.context.desk.versions(params.item_id)
+        return pending or await task.rewinder.versions(params.item_id, params.path or "")
+
+    async def preview_rewind(self, params: p.PreviewRewindParams) -> RewindPreview:
+        task = self._task(params.task_id)
+        task.turns.require_idle()
+        return await task.rewinder.preview(params.item_id)
+
+    async def rewind(self, params: p.RewindParams) -> TaskState:
+        task = self._task(params.task_id)
+
+        async def rewind() -> None:
+            with task.turns.held():
+                await task.rewinder.rewind(
+                    params.item_id, chat=params.chat, files=params.files, conflicts=params.conflicts
+                )
+
+        # Stopping halfway would lose the way back.
+        await asyncio.shield(rewind())
+        await task.drift.coordinator.flush()
+        return task.state()
+
+    async def file_saved(self, params: p.FileSavedParams) -> p.Empty:
+        for task in self._controller.tasks_in(None):
+            task.changes.user_saved(Path(params.path).resolve())
+        return p.Empty()
+
+    async def complete(self, params: p.CompleteParams) -> Completions:
+        workspace = _folder(params.workspace)
+        return await self._completer.complete(workspace, params.word, params.task_id)
+
+    async def list_tasks(self, params: p.ListTasksParams) -> TaskList:
+        folders = None if params.workspaces is None else [*map(_folder, params.workspaces)]
+        return await archive.list_tasks(self._controller, folders, params.query, params.limit)
+
+    async def rename_task(self, params: p.RenameTaskParams) -> p.Empty:
+        await archive.rename_task(self._controller, params.task_id, params.title)
+        return p.Empty()
+
+    async def export_task(self, params: p.TaskParams) -> Export:
+        return await archive.export_task(self._controller, params.task_id)
+
+    async def delete_task(self, params: p.TaskParams) -> p.Empty:
+        await archive.delete_task(self._controller, params.task_id)
+        return p.Empty()
+
+    async def test_profile(self, params: p.ProfileParams) -> Checks:
+        return await checkup.test_profile(self._controller, params.profile)
+
+
+def _prepare_images(encoded: tuple[str, ...]) -> tuple[Image, ...]:
+    if len(encoded) > _MOST_IMAGES:
+        raise ThermosError(f"A message takes at most {_MOST_IMAGES} images.")
+    try:
+        return tuple(prepare_image(base64.b64decode(each, validate=True)) for each in encoded)
+    except ValueError:
+        raise ThermosError("An image is not valid base64.") from None
 
 
 async def _state_after(task: Task, turn: Awaitable[None]) -> TaskState:

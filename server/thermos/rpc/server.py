@@ -22,6 +22,7 @@ from thermos.rpc.handlers import Handlers
 from thermos.task.controller import TaskController, home_from
 from thermos_protocol.chat import ChatDelta
 from thermos_protocol.converter import converter, describe_errors
+from thermos_protocol.editor import Inspection, InspectParams
 from thermos_protocol.methods import NOTIFICATIONS, REQUESTS
 from thermos_protocol.params import Empty
 from thermos_protocol.task import TaskState
@@ -52,7 +53,7 @@ class Sidecar(JsonRPCServer):
         super().__init__(JsonRPCProtocol, _envelope_converter)
         self.stopping = threading.Event()
         self.controller = TaskController(home_from(os.environ), os.environ, clock, self)
-        handlers = Handlers(self.controller)
+        handlers = Handlers(self.controller, self._inspect)
         for method, request in REQUESTS.items():
             self.feature(method)(_typed(handlers.named(method), request.params))
         self.feature(lsp.INITIALIZE)(lambda _: _initialize_result())
@@ -74,6 +75,15 @@ class Sidecar(JsonRPCServer):
 
     def warn(self, message: str) -> None:
         self.protocol.notify(lsp.WINDOW_SHOW_MESSAGE, {"type": 2, "message": message})
+
+    async def _inspect(self, params: InspectParams) -> Inspection:
+        try:
+            answer = await self.protocol.send_request_async(
+                "thermos/inspect", converter.unstructure(params)
+            )
+        except JsonRpcException as error:
+            raise ThermosError(f"The editor could not be asked: {error.message}") from None
+        return converter.structure(answer, Inspection)
 
     def _notify(self, value: object) -> None:
         if not self.stopping.is_set():

@@ -8,7 +8,7 @@ from attrs import Factory, frozen
 from thermos.messages import Recorded, Usage
 from thermos.models.traits import Traits
 from thermos_protocol.chat import NoticeItem, ToolItem, TurnItem
-from thermos_protocol.task import BuildReason, Mode
+from thermos_protocol.task import BuildReason, ChecklistItem, Mode
 
 RebaseCause = Literal[BuildReason, "repair", "compaction", "undo"]
 TurnOutcome = Literal["done", "stopped", "failed", "refused", "interrupted"]
@@ -23,6 +23,12 @@ class NoteFacts:
     active_file: str | None = None
     open_files: tuple[str, ...] = ()
     changed_files: dict[str, str] = Factory(dict)
+    other_folders: tuple[str, ...] = ()
+    refused_tools: tuple[str, ...] = ()
+    """The provider's own tools that have been switched off, but are still in the prompt."""
+    recalled: tuple[str, ...] = ()
+    no_rules: bool = False
+    checklist: tuple[ChecklistItem, ...] = ()
 
 
 @frozen
@@ -32,6 +38,9 @@ class UserSaid:
     """As typed. Empty for a note that Thermos sends by itself."""
     facts: NoteFacts
     loaded: dict[str, str] = Factory(dict)
+    seen: dict[str, str] = Factory(dict)
+    images: int | None = None
+    """How many of the message's images the user attached. Mentions bring the rest."""
     kind: Literal["user"] = "user"
 
 
@@ -66,6 +75,7 @@ class ToolAnswered:
     """How the chat shows it, less the text, which is in the message."""
     seen: dict[str, str] = Factory(dict)
     loaded: dict[str, str] = Factory(dict)
+    checklist: tuple[ChecklistItem, ...] | None = None
     kind: Literal["result"] = "result"
 
 
@@ -89,14 +99,41 @@ class Rebased:
     summary: str | None = None
     loaded: dict[str, str] | None = None
     """Set where the prompt inputs that the messages hold have changed."""
+    delivered: tuple[str, ...] = ()
+    """The appended changes that the messages already hold."""
+    accepted: int = 0
+    """How many of the messages are, byte for byte, those of the last accepted request."""
     kind: Literal["rebased"] = "rebased"
 
 
 @frozen
 class Branched:
-    """Its parent is an earlier entry: what followed that one is left on another branch."""
+    """A rewind, or its undoing. Where the chat moved, its parent is not the entry before it."""
 
+    left: str | None = None
+    """The end of the branch that the chat left."""
+    restored: tuple[str, str] | None = None
+    """The snapshots before and after files were restored."""
     kind: Literal["branched"] = "branched"
+
+
+@frozen
+class FileSpan:
+    """The agent's changes to the workspace, between two snapshots. It is stored at each end."""
+
+    before: str
+    after: str | None = None
+    user_saved: tuple[str, ...] = ()
+    """Files that the user saved meanwhile."""
+    uncertain: bool = False
+    """A crash left it open, so any change in it may be the user's."""
+    kind: Literal["files"] = "files"
+
+
+@frozen
+class ChecklistEdited:
+    items: tuple[ChecklistItem, ...]
+    kind: Literal["checklist"] = "checklist"
 
 
 @frozen
@@ -121,6 +158,8 @@ Event = (
     | Withdrawn
     | Rebased
     | Branched
+    | FileSpan
+    | ChecklistEdited
     | Noted
     | TurnEnded
 )

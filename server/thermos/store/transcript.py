@@ -9,17 +9,15 @@ from thermos.store.log import AppendLog
 class Transcript:
     def __init__(self, path: Path) -> None:
         self._log = AppendLog(path, Entry)
-        entries = self._log.read()
-        self.branch = self._trace(entries)
+        self.entries = {entry.id: entry for entry in self._log.read()}
+        self.branch = self._trace(next(reversed(self.entries), None))
 
-    def _trace(self, entries: list[Entry]) -> list[Entry]:
-        by_id = {entry.id: entry for entry in entries}
+    def _trace(self, wanted: str | None) -> list[Entry]:
         branch: list[Entry] = []
-        wanted = entries[-1].id if entries else None
         while wanted is not None:
-            if wanted not in by_id:
+            if wanted not in self.entries or len(branch) > len(self.entries):
                 raise self._log.damage()
-            branch.append(by_id.pop(wanted))
+            branch.append(self.entries[wanted])
             wanted = branch[-1].parent
         return branch[::-1]
 
@@ -29,12 +27,14 @@ class Transcript:
         at: float,
         *,
         entry_id: str | None = None,
-        keep: int | None = None,
+        parent: str | None = None,
         durable: bool = False,
     ) -> Entry:
-        """With `keep`, it starts a branch after that many entries of the current one."""
-        keep = len(self.branch) if keep is None else keep
-        entry = Entry(entry_id or new_id(), self.branch[keep - 1].id if keep else None, at, event)
+        """With a `parent`, it starts a branch there."""
+        branch = self._trace(parent) if parent else self.branch
+        entry = Entry(entry_id or new_id(), branch[-1].id if branch else None, at, event)
         self._log.append(entry, durable=durable)
-        self.branch[keep:] = [entry]
+        self.entries[entry.id] = entry
+        self.branch = branch
+        branch.append(entry)
         return entry

@@ -1,7 +1,7 @@
 """The loop: ask the model, run its tools, and repeat until it has nothing more to call."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from attrs import evolve
 
@@ -24,7 +24,7 @@ from thermos.task.history import History
 from thermos.task.keepalive import Keeper
 from thermos.task.limits import FailureStreak, TurnLimits
 from thermos.task.requester import Draft, Requester
-from thermos.task.scope import RequestApiScope
+from thermos.task.scope import RequestApiScope, refused_hosted_tools
 from thermos.task.tool_step import ToolStep
 from thermos.task.toolset import Toolset
 from thermos_protocol.report import Purpose
@@ -56,20 +56,42 @@ class Agent:
         self.tool_waits: list[Wait] = []
         self._purpose: Purpose = purpose
 
-    def say(self, text: str, shown: str, facts: NoteFacts, loaded: dict[str, str]) -> None:
-        history = self.history
-        note = render_note(self.context.clock.now(), history.conversation.facts, facts)
-        message = history.encode(UserMessage(text, note))
-        history.add(entries.UserSaid(message, shown, facts, loaded), durable=True)
+    def live_facts(self, facts: NoteFacts) -> NoteFacts:
+        """With what can change at any moment."""
+        return evolve(
+            facts,
+            mode=self.context.choices.mode,
+            checklist=self.history.conversation.checklist,
+            refused_tools=refused_hosted_tools(
+                self.prompts.prompt, self.context.config.last_settings()
+            ),
+        )
 
-    async def work(self, toolset: Toolset, limits: TurnLimits) -> None:
+    def note(self, facts: NoteFacts) -> str:
+        return render_note(self.context.clock.now(), self.history.conversation.facts, facts)
+
+    def tell(self, text: str, facts: NoteFacts) -> None:
+        """A message of Thermos's own, which the chat does not show."""
+        facts = self.live_facts(facts)
+        message = self.history.encode(UserMessage(text, self.note(facts)))
+        self.history.add(entries.UserSaid(message, "", facts))
+
+    async def work(
+        self,
+        toolset: Toolset,
+        limits: TurnLimits,
+        steer: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
         history, failures = self.history, FailureStreak()
         while True:
-            self._announce_mode()
+            if steer and history.conversation.awaits_reply:
+                await steer()
+            self._announce_changes()
             scope = await self.requester.scope()
             tokens = history.conversation.tokens()
             await limits.before_request(
-                input_price(tokens, self.cached_tokens(), scope.prices, "short")
+                input_price(tokens, self.cached_tokens(), scope.prices, "short"),
+                self.keeper.hold,
             )
             self.keeper.stop()
             await self.compactor.compact_past(MID_TURN_SHARE, scope)
@@ -99,23 +121,28 @@ class Agent:
             else 0
         )
 
-    def _announce_mode(self) -> None:
-        """A switch in the middle of a turn cannot wait for the user's next message."""
-        conversation, mode = self.history.conversation, self.context.choices.mode
-        if mode != conversation.facts.mode and conversation.awaits_reply:
-            self.say("", "", evolve(conversation.facts, mode=mode), {})
+    def _announce_changes(self) -> None:
+        """A switch of mode in the middle of a turn, say, cannot wait for the next message."""
+        conversation = self.history.conversation
+        if conversation.awaits_reply and self.live_facts(conversation.facts) != conversation.facts:
+            self.tell("", conversation.facts)
 
     async def _reply_or_recover(self) -> Reply:
         """Tries a compaction for an overflow, then withdraws tool output that cannot be sent."""
-        can_compact = can_withdraw = True
+        can_compact = can_withdraw = can_remind = True
         while True:
             try:
                 return await self._reply()
             except ProviderError as error:
+                if error.kind == "switched_off" and can_remind:
+                    can_remind = False
+                    self.history.notice("warning", str(error))
+                    self.tell(f"{error} Go on without it.", self.history.conversation.facts)
+                    continue
                 if error.kind == "overflow" and can_compact:
                     can_compact = False
                     try:
-                        await self.compactor.compact()
+                        await self.compactor.compact(overflowed=True)
                         continue
                     except ThermosError as failure:
                         self.history.notice("warning", f"Compaction did not help. {failure}")

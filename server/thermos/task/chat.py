@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from attrs import evolve
 
 from thermos.errors import ThermosError
-from thermos.messages import AssistantMessage
+from thermos.messages import AssistantMessage, Image, Recorded, ToolResult, UserMessage
 from thermos.store import entries
 from thermos.store.entries import Entry
 from thermos_protocol import chat
@@ -23,8 +23,8 @@ def thinking_id(reply_id: str) -> str:
 
 def items_of(entry: Entry) -> Iterator[ChatItem]:
     match event := entry.event:
-        case entries.UserSaid() if event.shown:
-            yield chat.UserItem(entry.id, event.shown)
+        case entries.UserSaid() if event.shown or event.images:
+            yield chat.UserItem(entry.id, event.shown, event.images)
         case entries.Replied():
             message = event.recorded.message
             assert isinstance(message, AssistantMessage)
@@ -42,8 +42,22 @@ def items_of(entry: Entry) -> Iterator[ChatItem]:
         case entries.TurnEnded():
             if event.error:
                 yield chat.NoticeItem(f"{entry.id}.error", "error", event.error)
-            if event.item.requests:
+            if event.item.requests or event.item.files:
                 yield event.item
+
+
+def images_of(branch: Iterable[Entry], item_id: str) -> tuple[Image, ...]:
+    for entry in branch:
+        match event := entry.event:
+            case entries.UserSaid(recorded=Recorded(UserMessage(images=images))) if (
+                entry.id == item_id
+            ):
+                return images[: event.images or 0]
+            case entries.ToolAnswered(recorded=Recorded(ToolResult(images=images))) if (
+                event.item.id == item_id
+            ):
+                return images
+    raise ThermosError("That chat item no longer exists.")
 
 
 class ChatFeed:

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from thermos.prompt.collect import usable
+from thermos.prompt.onboarding import INIT_COMMAND
 from thermos.task.archive_search import fold
 from thermos.task.controller import TaskController
 from thermos.task.file_list import FileList
@@ -17,9 +18,9 @@ MOST_COMPLETIONS = 30
 _LONGEST_WORD = 500
 _MOST_WORKSPACES = 8
 _PROBLEMS = Completion("@problems", "@problems", "The editor's errors and warnings")
-_INIT = Completion("/init", "/init", "Draft an AGENTS.md for this project")
-# Punctuation at the end of a mention would be taken for the sentence's.
-_NEEDS_QUOTES = re.compile(r"\s|[.,;:!?)\]}'`]$")
+_INIT = Completion(INIT_COMMAND, INIT_COMMAND, "Draft an AGENTS.md for this project")
+# In a bare mention, these would be taken for the sentence's punctuation.
+_NEEDS_QUOTES = re.compile(r"[\s:,;]|[.!?)\]'`]$")
 
 
 class Completer:

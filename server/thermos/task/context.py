@@ -1,16 +1,21 @@
 """What the parts of one open task share."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from attrs import evolve
 
 from thermos.inputs.settings_schema import Settings
+from thermos.prompt.service import Namespace
 from thermos.store.ledger import Ledger
 from thermos.store.tasks import TaskChoices, TaskFolder
 from thermos.task.desk import Desk
 from thermos.task.services import Services
 from thermos.task.workspace import Workspace
+from thermos.tools.base import ToolContext
+from thermos.tools.browser_session import BrowserSession
 from thermos.tools.jobs import Jobs
 
 
@@ -35,7 +40,11 @@ class TaskContext:
         """Says that the task's state may have changed."""
         self.ledger = Ledger(folder.ledger)
         self.desk = Desk(changed)
+        self.namespace = Namespace(workspace.id, folder.id)
         self.jobs = Jobs()
+        self.browser = BrowserSession()
+        self.running_calls: dict[str, asyncio.Task[Any]] = {}
+        """By chat item."""
         self.rules_met: set[str] = set()
         """The ids of the nested rules that tools have come across, sent or not."""
         self.recheck: Callable[[], None] = lambda: None
@@ -54,3 +63,17 @@ class TaskContext:
 
     def toggles(self) -> dict[str, bool]:
         return self.workspace.toggles(self.folder.id)
+
+    def tool_context(self, seen: Mapping[str, str], other_folders: Sequence[str]) -> ToolContext:
+        config = self.config
+        return ToolContext(
+            workspace=self.workspace.path,
+            output_dir=self.folder.output,
+            readable_dirs=(config.home / "skills", *map(Path, other_folders)),
+            seen=seen,
+            environment=config.child_environment(),
+            jobs=self.jobs,
+            shell=config.last_settings().shell or None,
+            ripgrep=config.environ.get("THERMOS_RIPGREP"),
+            redact=config.redact,
+        )

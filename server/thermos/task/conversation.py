@@ -6,7 +6,7 @@ from thermos.messages import AssistantMessage, Recorded, ToolCall, ToolResult, U
 from thermos.store import entries
 from thermos.store.entries import Entry, NoteFacts, Rebased
 from thermos.task.estimator import TokenEstimator
-from thermos_protocol.task import BuildReason
+from thermos_protocol.task import BuildReason, ChecklistItem
 
 
 @frozen
@@ -46,6 +46,9 @@ class Conversation:
         self.last_compaction: Entry | None = None
         self.restored_tokens = 0
         """The size that undoing a compaction left, which is not compacted again at once."""
+        self.checklist: tuple[ChecklistItem, ...] = ()
+        self.last_rewind: Entry | None = None
+        self.said_since_rewind = 0
         self.last_end: Entry | None = None
         self.in_turn = False
         self._when_settled = (self.facts, self.loaded)
@@ -56,6 +59,8 @@ class Conversation:
             case entries.UserSaid():
                 self._add(event.recorded)
                 self.facts, self.in_turn = event.facts, True
+                self.seen.update(event.seen)
+                self.said_since_rewind += bool(event.shown)
                 self.loaded = self.loaded | event.loaded
             case entries.Accepted():
                 self.accepted, self.breaks = len(self.messages), Breaks()
@@ -67,13 +72,20 @@ class Conversation:
                 self.seen.update(event.seen)
                 self.loaded = self.loaded | event.loaded
                 self.open_calls = self.open_calls[1:]
+                if event.checklist is not None:
+                    self.checklist = event.checklist
+                    self.facts = evolve(self.facts, checklist=event.checklist)
+            case entries.ChecklistEdited():
+                self.checklist = event.items
             case entries.Withdrawn():
                 self._withdraw(event)
             case entries.Rebased():
                 self._rebase(event)
                 self._note_break(entry, event)
             case entries.Branched():
-                self.breaks = evolve(self.breaks, rewound=True)
+                self.last_rewind, self.said_since_rewind = entry, 0
+                if event.left:
+                    self.breaks, self.in_turn = evolve(self.breaks, rewound=True), False
             case entries.TurnEnded():
                 self.last_end, self.in_turn = entry, False
 
@@ -113,13 +125,13 @@ class Conversation:
             self._add(recorded)
 
     def _rebase(self, event: Rebased) -> None:
-        self.base, self.messages, self.delivered = event, [], set()
-        self.accepted = self.settled = 0
+        self.base, self.messages, self.delivered = event, [], set(event.delivered)
+        self.accepted = self.settled = event.accepted
         self.estimator.start_over()
         for recorded in event.messages:
             self._add(recorded)
             if isinstance(recorded.message, AssistantMessage):
-                self.settled = len(self.messages)
+                self.settled = max(self.settled, len(self.messages))
         if event.loaded is not None:
             self.loaded = dict(event.loaded)
             self._when_settled = (self.facts, self.loaded)
@@ -129,9 +141,10 @@ class Conversation:
             case "compaction":
                 self.breaks = evolve(self.breaks, compacted=True)
                 self.settled = max(self.settled, 1)  # The summary is never withdrawn.
+                self.facts = evolve(self.facts, recalled=())
                 self.last_compaction, self.restored_tokens = entry, 0
             case "undo":
-                self.breaks = evolve(self.breaks, compacted=False, rewound=True)
+                self.breaks = evolve(self.breaks, compacted=False, rewound=not event.accepted)
                 self.last_compaction, self.restored_tokens = None, self.tokens()
             case "repair":
                 self.breaks = evolve(self.breaks, repaired=True)

@@ -7,6 +7,7 @@ from typing import Literal
 from attrs import frozen
 
 from thermos.errors import ThermosError
+from thermos_protocol.history import FileVersions
 from thermos_protocol.task import Approval
 
 
@@ -24,19 +25,24 @@ class Desk:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self._waiting: dict[str, tuple[Approval, asyncio.Future[Answer]]] = {}
+        self._versions: dict[str, FileVersions | None] = {}
+
+    def versions(self, approval_id: str) -> FileVersions | None:
+        return self._versions.get(approval_id)
 
     @property
     def pending(self) -> tuple[Approval, ...]:
         return tuple(approval for approval, answer in self._waiting.values() if not answer.done())
 
-    async def ask(self, approval: Approval) -> Answer:
+    async def ask(self, approval: Approval, versions: FileVersions | None = None) -> Answer:
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting[approval.id] = (approval, answer)
+        self._versions[approval.id] = versions
         self._on_change()
         try:
             return await answer
         finally:
-            del self._waiting[approval.id]
+            del self._waiting[approval.id], self._versions[approval.id]
             self._on_change()
 
     def answer(self, approval_id: str, answer: Answer) -> None:

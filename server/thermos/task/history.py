@@ -24,6 +24,7 @@ _INTERRUPTED = (
     "Interrupted: Thermos stopped before this call's result was stored. It may have run in part "
     "or not at all, so check before repeating it."
 )
+_UNSENT = "The call ran, but its result could not be sent."
 
 
 def _encode_all(messages: Iterable[Message], traits: Traits) -> tuple[Recorded, ...]:
@@ -51,9 +52,8 @@ class History:
             self.chat.put(item)
         return entry
 
-    def branch_before(self, entry: Entry) -> None:
-        keep = self.transcript.branch.index(entry)
-        self.transcript.append(entries.Branched(), self._clock.now(), keep=keep, durable=True)
+    def branch(self, parent: str, event: entries.Branched) -> None:
+        self.transcript.append(event, self._clock.now(), parent=parent, durable=True)
         self.conversation = fold(self.transcript.branch)
         self.chat.load(self.transcript.branch)
 
@@ -107,11 +107,12 @@ class History:
         *,
         summary: str | None = None,
         loaded: dict[str, str] | None = None,
+        delivered: tuple[str, ...] = (),
     ) -> None:
         """Encodes the conversation anew, which drops its thinking for good."""
         if messages is None:
             messages = [each.message for each in self.conversation.messages]
-        start = start_of(prompt)
+        start = evolve(start_of(prompt), delivered=delivered)
         recorded = _encode_all(messages, start.traits)
         self.add(
             evolve(start, messages=recorded, cause=cause, summary=summary, loaded=loaded),
@@ -144,7 +145,7 @@ class History:
                 folder.mkdir(parents=True, exist_ok=True)
                 path = folder / f"refused-{new_id()}.txt"
                 path.write_bytes(each.message.text.encode("utf-8", "replace"))
-                text = f"The call ran, but its result could not be sent. {reason} Text: {path}"
+                text = f"{_UNSENT} {reason} The text is in {path}; read it in small parts."
                 replacements.append(self.encode(ToolResult(each.message.call_id, text, True)))
         self.add(entries.Withdrawn(tuple(replacements)))
 

@@ -80,8 +80,13 @@ async def list_inputs(controller: TaskController, path: Path, task_id: str | Non
     else:
         shown, _ = split_by_budget(workspace.hub.tools(), config.last_settings().mcp_token_budget)
         in_prompt = {tool.definition.name for tool in shown}
+    memory = workspace.memory.folder
     servers = (_describe_server(each, workspace, toggles, in_prompt) for each in found.mcp.servers)
-    return InputCatalog((*infos.values(), *servers), tuple(dict.fromkeys(problems)))
+    return InputCatalog(
+        (*infos.values(), *servers),
+        tuple(dict.fromkeys(problems)),
+        str(memory) if memory.is_dir() else None,
+    )
 
 
 async def toggle(

@@ -41,17 +41,17 @@ class OnDemandInputs:
         found = self.find(input_id)
         return "".join(map(full_text, self._usable([found] if found else [])))
 
-    async def fetch(self, name: str, prompt: FrozenPrompt) -> PromptInput:
+    async def fetch(
+        self, name: str, prompt: FrozenPrompt, kinds: tuple[str, ...] = _LOADABLE
+    ) -> PromptInput:
         """One that the accepted prompt lists, if it is still there and switched on."""
-        listed = [part.id for part in prompt.accepted.parts if part.kind in _LOADABLE]
+        listed = [part.id for part in prompt.accepted.parts if part.kind in kinds]
         wanted = name.strip().lstrip("/").lower()
         matches = (
             each for each in listed if wanted in (each.lower(), each.partition(":")[2].lower())
         )
         if (input_id := next(matches, None)) is None:
-            raise ToolError(
-                f"Nothing is named {name}. You can load: {', '.join(listed) or 'none'}."
-            )
+            raise ToolError(f"Nothing is named {name}. There are: {', '.join(listed) or 'none'}.")
         await self._workspace.read()
         if not (found := self.find(input_id)) or not self._usable([found]):
             raise ToolError(f"{input_id} has been removed or switched off.")

@@ -1,5 +1,6 @@
 """Sends a conversation's requests: scope, replay, retries and the one pairing repair."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 
 from attrs import evolve, frozen
@@ -15,7 +16,7 @@ from thermos.task.accounts import Accounts, Charge
 from thermos.task.chat import LiveReply
 from thermos.task.context import TaskContext
 from thermos.task.history import History
-from thermos.task.scope import PriceBook, RequestApiScope
+from thermos.task.scope import PriceBook, RequestApiScope, refused_hosted_tools
 from thermos_protocol.report import Purpose
 from thermos_protocol.task import Retry
 
@@ -78,6 +79,8 @@ class Requester:
         self.profile = profile
         self.prices = PriceBook()
         self.retry: Retry | None = None
+        self.began = asyncio.Event()
+        """Set once a response has begun, from when on its prefix can be read by others."""
 
     async def peek(self) -> RequestApiScope:
         """The scope as things stand, without building anything."""
@@ -131,14 +134,16 @@ class Requester:
             policy = "short"  # No pause of the user's follows a subagent's request.
         lifetime = choose_lifetime(policy, situation)
         if draft.purpose in ("keepalive", "compaction"):
-            lifetime = situation.warmth.lifetime if situation.warmth else "short"
+            reads = situation.warmth if draft.cache_end != 0 else None
+            lifetime = reads.lifetime if reads else "short"
         rejected = self._context.services.rejections.read().fields.get(scope.endpoint_id, ())
         last = accounts.last_step
+        cache_end = len(draft.messages) if draft.cache_end is None else draft.cache_end
         options = RequestOptions(
             purpose=draft.purpose,
             lifetime=lifetime,
             head_lifetime="long" if lifetime == "long" else choose_head_lifetime(policy, situation),
-            previous_end=min(conversation.accepted, len(draft.messages)),
+            previous_end=min(conversation.accepted, cache_end),
             cache_end=draft.cache_end,
             previous_response_id=last.response_id if last and conversation.accepted else None,
             rejected_fields=frozenset(rejected),
@@ -155,13 +160,18 @@ class Requester:
 
         def on_accepted() -> None:
             accounts.accept(charge)
+            self.began.set()
             if charge.is_step:
                 self._history.add(entries.Accepted())
 
         reply = None
         try:
             reply = await self._context.services.transport.send(
-                scope.traits, scope.endpoint, replay.request, _Stream(charge, live, on_accepted)
+                scope.traits,
+                scope.endpoint,
+                replay.request,
+                _Stream(charge, live, on_accepted),
+                refused_hosted_tools(scope.prompt, scope.settings),
             )
         finally:
             accounts.close(charge, reply)

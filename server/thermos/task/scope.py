@@ -8,12 +8,24 @@ from attrs import frozen
 from thermos.cache.budget import compaction_budget
 from thermos.files import digest
 from thermos.inputs.settings_schema import Settings
+from thermos.inputs.tool_names import matches_any
 from thermos.models.prices import prices_for
 from thermos.models.profile import Profile
 from thermos.models.traits import PriceList, Traits
+from thermos.prompt.capabilities import hosted_tools
 from thermos.prompt.frozen import FrozenPrompt
 from thermos.providers.base import Adapter, Endpoint
 from thermos.providers.registry import adapter_for
+
+
+def refused_hosted_tools(prompt: FrozenPrompt, settings: Settings) -> tuple[str, ...]:
+    """Those in the frozen prompt that the settings no longer let the provider run."""
+    routes = {"web_search": settings.web_search_route, "web_fetch": settings.web_fetch_route}
+    return tuple(
+        name
+        for name in sorted(hosted_tools(prompt.runtime, prompt.head.traits))
+        if not settings.web or routes[name] == "off" or matches_any(name, settings.denied_tools)
+    )
 
 
 @frozen

@@ -16,6 +16,7 @@ from thermos.store.document import SharedDocument
 from thermos.store.endpoints import Rejections
 from thermos.store.waits import Waits
 from thermos.task.configuration import Configuration
+from thermos.task.editor import Editor
 from thermos_protocol.chat import ChatDelta
 from thermos_protocol.task import TaskState
 
@@ -48,6 +49,7 @@ class Services:
         self.listener = listener
         self.config = Configuration(home, environ, clock, invalidate)
         self.transport = Transport()
+        self.editor = Editor()
         self.background = Background()
         self.watchers = WorkspacePromptInputWatcherRegistry(home, listener.warn)
         self.rejections = SharedDocument(home / "cache" / "endpoints.json", Rejections())

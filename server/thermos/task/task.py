@@ -9,24 +9,36 @@ from thermos.cache.budget import compaction_budget
 from thermos.cache.state import input_price
 from thermos.errors import ThermosError
 from thermos.models.profile import Profile
-from thermos.prompt.service import Namespace, SystemPromptCacheService
+from thermos.prompt.service import SystemPromptCacheService
 from thermos.store.tasks import TaskChoices, TaskFolder
 from thermos.store.transcript import Transcript
 from thermos.task.agent import Agent
 from thermos.task.chat import ChatFeed
 from thermos.task.context import TaskContext
 from thermos.task.drift import Drift
+from thermos.task.file_changes import FileChanges
 from thermos.task.history import History, start_of
 from thermos.task.reading import read_inputs
+from thermos.task.rewind import Rewinder
 from thermos.task.services import Services
 from thermos.task.turns import Turns
 from thermos.task.workspace import Workspace
 from thermos_protocol.chat import ChatDelta
-from thermos_protocol.task import CacheState, ContextUse, Cost, Mode, TaskState, TaskStatus
+from thermos_protocol.task import (
+    CacheState,
+    ContextUse,
+    Cost,
+    Mode,
+    QueuedMessage,
+    TaskState,
+    TaskStatus,
+)
 
 
 class Task:
     agent: Agent
+    changes: FileChanges
+    rewinder: Rewinder
     turns: Turns
     drift: Drift
 
@@ -51,9 +63,7 @@ class Task:
     async def open(self) -> None:
         context, notices = self.context, list[str]()
         transcript = await asyncio.to_thread(Transcript, context.folder.transcript)
-        prompts = SystemPromptCacheService(
-            context.folder.context, Namespace(context.workspace.id, self.id), context.clock
-        )
+        prompts = SystemPromptCacheService(context.folder.context, context.namespace, context.clock)
         prompt = await prompts.start(
             self._profile, lambda: read_inputs(context, patiently=True), notices.append
         )
@@ -61,7 +71,9 @@ class Task:
             transcript.append(start_of(prompt), context.clock.now())
         history = History(transcript, self.chat, context.clock)
         self.agent = Agent(context, history, prompts, self._profile, "turn")
-        self.turns = Turns(self.agent)
+        self.changes = FileChanges(context, history)
+        self.rewinder = Rewinder(self.agent, self.changes)
+        self.turns = Turns(self.agent, self.changes)
         for text in notices:
             history.notice("warning", text)
         self.drift = Drift(self.agent)
@@ -85,6 +97,7 @@ class Task:
                 await self.agent.keeper.aclose()
                 await self.drift.aclose()
             await self.context.jobs.aclose()
+            await self.context.browser.aclose()
         finally:
             self._lock.release()
 
@@ -96,6 +109,7 @@ class Task:
         self.context.choose(mode=mode)
         if self.context.choices.profile != before:
             self.agent.prompts.set_pending("mode_switch")
+            self.agent.accounts.health.reset()
             self.agent.keeper.replan()
 
     def set_profile(self, name: str) -> None:
@@ -106,6 +120,8 @@ class Task:
             raise ThermosError("The demo stays on its simulated model. Start a new task.")
         modes = (m for m in ("plan", "act") if choices.profile_for(m) == choices.profile)
         self.context.choose(**{f"{mode}_profile": name for mode in modes})
+        if name != choices.profile:
+            self.agent.accounts.health.reset()
         self.agent.keeper.replan()
 
     def _changed(self) -> None:
@@ -157,6 +173,14 @@ class Task:
             cache=self._cache_state(),
             context=ContextUse(conversation.tokens(), budget),
             pending=context.desk.pending,
+            queued=tuple(
+                QueuedMessage(each.id, each.text, each.steer, len(each.images))
+                for each in turns.inbox.messages
+            ),
+            checklist=conversation.checklist,
+            can_undo_rewind=conversation.last_rewind is not None
+            and conversation.said_since_rewind < 2
+            and not turns.busy,
             can_undo_compaction=conversation.last_compaction is not None and not turns.busy,
             last_miss=agent.accounts.last_miss,
             retry=agent.requester.retry,
@@ -167,7 +191,8 @@ class Task:
         agent = self.agent
         conversation, prices = agent.history.conversation, agent.requester.prices.latest
         warmth = agent.accounts.live_warmth(conversation)
-        if warmth is None or not agent.history.follows(agent.prompts.prompt):
+        switched = self.context.choices.profile != agent.prompts.prompt.target.profile
+        if warmth is None or switched or not agent.history.follows(agent.prompts.prompt):
             return CacheState(keep_alive=agent.keeper.status)
         return CacheState(
             expires_at=warmth.expires_at,

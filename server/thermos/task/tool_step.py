@@ -1,5 +1,6 @@
 """Hosts the executor for one reply: asks for approvals, shows progress and stores results."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,18 +37,8 @@ class ToolStep:
         await execute(calls, tools, self, parallel=runtime.parallel_tool_calls)
 
     def context(self) -> ToolContext:
-        task, config = self._task, self._task.config
-        return ToolContext(
-            workspace=task.workspace.path,
-            output_dir=task.folder.output,
-            readable_dirs=(task.folder.output, config.home / "skills"),
-            seen=self._history.conversation.seen,
-            environment=config.child_environment(),
-            jobs=task.jobs,
-            shell=config.last_settings().shell or None,
-            ripgrep=config.environ.get("THERMOS_RIPGREP"),
-            redact=config.redact,
-        )
+        conversation = self._history.conversation
+        return self._task.tool_context(conversation.seen, conversation.facts.other_folders)
 
     def mode(self) -> Mode:
         return self._task.choices.mode
@@ -60,6 +51,12 @@ class ToolStep:
         return OnDemandInputs(self._task).unseen_rules(paths, self._prompt, loaded)
 
     async def authorise(self, call: ToolCall, action: Action) -> Verdict:
+        verdict = await self._ask(call, action)
+        if verdict.allowed and action.changes_things:
+            await self._toolset.changes.before_change(action.paths)
+        return verdict
+
+    async def _ask(self, call: ToolCall, action: Action) -> Verdict:
         task = self._task
         if not unmet(action.needs, (), task.approvals):
             return Verdict(allowed=True)
@@ -67,6 +64,7 @@ class ToolStep:
         if not needs:
             return Verdict(allowed=True)
         self._show(call, action, "waiting")
+        await self._toolset.changes.pause()
         approval = Approval(
             id=self._item_ids[call.id],
             title=action.title,
@@ -75,13 +73,15 @@ class ToolStep:
             edit=action.edit,
             always_allow=describe_grants(needs),
         )
-        answer = await task.desk.ask(approval)
+        answer = await task.desk.ask(approval, action.versions)
         if answer.decision == "always" and approval.always_allow:
             task.workspace.grants.add([need.grant for need in needs if need.grant])
         return Verdict(answer.allowed, answer.feedback)
 
     def started(self, call: ToolCall, action: Action) -> None:
         self._show(call, action, "running")
+        if running := asyncio.current_task():
+            self._task.running_calls[self._item_ids[call.id]] = running
 
     def progress(self, call: ToolCall, text: str) -> None:
         self._history.chat.append(self._item_ids[call.id], text)
@@ -90,11 +90,16 @@ class ToolStep:
         output = outcome.output
         result = ToolResult(call.id, output.text, output.is_error, output.images)
         item_id = self._item_ids.pop(call.id, None) or new_id()
-        item = ToolItem(item_id, call.name, outcome.title, outcome.status, edit=output.edit)
+        self._task.running_calls.pop(item_id, None)
+        images = len(output.images) or None
+        item = ToolItem(item_id, call.name, outcome.title, outcome.status, "", output.edit, images)
         self._history.add(
-            entries.ToolAnswered(self._history.encode(result), item, output.seen, output.loaded)
+            entries.ToolAnswered(
+                self._history.encode(result), item, output.seen, output.loaded, output.checklist
+            )
         )
         self.outcomes.append((call, outcome))
+        self._task.changed()
 
     def _show(self, call: ToolCall, action: Action, status: ToolStatus) -> None:
         self._history.chat.put(ToolItem(self._item_ids[call.id], call.name, action.title, status))

@@ -1,18 +1,21 @@
 """The tools of a frozen runtime, and the live reasons to refuse one."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from thermos.files import to_json
+from thermos.inputs.tool_names import matches_any
 from thermos.mcp.hub import McpTool
 from thermos.mcp.tools import DISPATCHER, dispatcher, mcp_tool
 from thermos.messages import Json, Message
+from thermos.prompt.capabilities import is_switched_on
 from thermos.prompt.collect import full_text
 from thermos.prompt.frozen import FrozenPrompt
 from thermos.store import entries
+from thermos.task.capability_tools import capability_tools
 from thermos.task.context import TaskContext
+from thermos.task.file_changes import FileChanges
 from thermos.task.history import History
 from thermos.task.on_demand import OnDemandInputs
 from thermos.task.workspace import server_enabled
@@ -22,43 +25,99 @@ from thermos.tools.load import LOAD, load_tool
 from thermos.tools.schema import parse_arguments
 from thermos.tools.search_history import SEARCH_HISTORY, history_tool
 
-_NEVER_RESTRICTED = (LOAD.name, SEARCH_HISTORY.name, DISPATCHER.name)
+_NEVER_RESTRICTED = (
+    LOAD.name,
+    SEARCH_HISTORY.name,
+    DISPATCHER.name,
+    "ask_user",
+    "update_checklist",
+)
+_MAIN_AGENT_ONLY = ("run_subagent", "ask_user", "update_checklist", "remember")
+_READ_ONLY = "Not run: this subagent may only read. Say in your report what should change."
 
 
-def matches_any(name: str, patterns: tuple[str, ...]) -> bool:
-    """An MCP server's name stands for all its tools."""
-    name = name.lower()
-    return any(
-        fnmatchcase(name, each.lower()) or name.startswith(f"{each.lower()}__") for each in patterns
-    )
+@frozen
+class Confinement:
+    """What a subagent may do."""
+
+    tools: tuple[str, ...] | None
+    """Without a list of its own, it may use any tool, but only to read."""
+
+    def refusal(self, name: str) -> str | None:
+        if name in _MAIN_AGENT_ONLY:
+            return f"Not run: a subagent cannot use {name}."
+        if self.tools is None:
+            return _READ_ONLY if name in ("write_file", "edit_file") else None
+        if name in _NEVER_RESTRICTED or matches_any(name, self.tools):
+            return None
+        return f"Not run: this subagent may use only {', '.join(self.tools) or 'no tools'}."
 
 
 class Toolset:
     """For one turn."""
 
-    def __init__(self, context: TaskContext, history: History) -> None:
+    def __init__(
+        self,
+        context: TaskContext,
+        history: History,
+        changes: FileChanges,
+        extra: tuple[Tool, ...] = (),
+        confinement: Confinement | None = None,
+    ) -> None:
         self._context = context
         self._history = history
+        self.changes = changes
+        self._extra = extra
+        self._confinement = confinement
         self._inputs = OnDemandInputs(context)
         self._restriction: tuple[str, tuple[str, ...]] | None = None
+        self._capability_tools: set[str] = set()
+        self._bound: tuple[object, Mapping[str, Tool]] = (None, {})
 
     def tools(self, prompt: FrozenPrompt) -> Mapping[str, Tool]:
-        hub = self._context.workspace.hub
+        key = (prompt, self._context.config.last_settings())
+        if self._bound[0] != key:
+            self._bound = (key, self._bind(prompt))
+        return self._bound[1]
+
+    def _bind(self, prompt: FrozenPrompt) -> Mapping[str, Tool]:
+        context = self._context
         own = (
             *CORE_TOOLS,
+            *self._extra,
+            *capability_tools(context, prompt.runtime),
             load_tool(lambda name: self._load(name, prompt)),
             history_tool(self._earlier_messages),
         )
         implementations = {tool.definition.name: tool for tool in own}
         tools: dict[str, Tool] = {}
-        for definition in prompt.accepted.tools:
-            if definition.name == DISPATCHER.name:
-                tools[definition.name] = self._dispatcher(tools)
-            elif tool := implementations.get(definition.name):
-                tools[definition.name] = evolve(tool, definition=definition)
-            else:
-                tools[definition.name] = mcp_tool(definition, hub)
+        for part in prompt.accepted.parts:
+            for definition in part.tools:
+                name = definition.name
+                if part.kind == "capability":
+                    self._capability_tools.add(name)
+                if name == DISPATCHER.name:
+                    tool = self._dispatcher(tools)
+                else:
+                    tool = implementations.get(name) or mcp_tool(definition, context.workspace.hub)
+                tools[name] = self._guarded(evolve(tool, definition=definition), prompt)
         return tools
+
+    def _guarded(self, tool: Tool, prompt: FrozenPrompt) -> Tool:
+        context, confinement = self._context, self._confinement
+
+        def diagnose() -> bool:
+            return prompt.runtime.diagnostics and context.config.last_settings().diagnostics
+
+        async def prepare(arguments: Json, tool_context: ToolContext) -> Action:
+            action = await tool.prepare(arguments, tool_context)
+            if action.changes_things and confinement and confinement.tools is None:
+                raise ToolError(_READ_ONLY)
+            if action.tool_name:  # The tool behind the dispatcher has its own guard.
+                return action
+            return context.services.editor.guard(action, context.workspace.path, diagnose)
+
+        return evolve(tool, prepare=prepare)
 
     def restrict_to(self, input_id: str) -> None:
         """A skill's own list of tools holds for the rest of the turn."""
@@ -66,8 +125,13 @@ class Toolset:
             self._restriction = (input_id, found.tools)
 
     def refusal(self, name: str) -> str | None:
-        if matches_any(name, self._context.settings().denied_tools):
+        settings = self._context.settings()
+        if matches_any(name, settings.denied_tools):
             return f"Not run: the user's settings deny {name}."
+        if name in self._capability_tools and not is_switched_on(name, settings):
+            return f"Not run: the user has switched {name} off."
+        if self._confinement and (refusal := self._confinement.refusal(name)):
+            return refusal
         tool = self._context.workspace.hub.find(name) if name.startswith("mcp__") else None
         if tool and not self._server_is_on(tool):
             return f'Not run: the user has switched off the MCP server "{tool.server}".'

@@ -2,82 +2,166 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from attrs import evolve
 
 from thermos.cache.budget import TURN_END_SHARE
 from thermos.cache.ledger import totals
 from thermos.errors import ThermosError
+from thermos.messages import Image
 from thermos.providers.base import ProviderError
 from thermos.store.entries import TurnEnded, TurnOutcome, new_id
+from thermos.store.tasks import Outgoing
 from thermos.task.agent import Agent
+from thermos.task.composer import Composer
 from thermos.task.estimator import text_tokens
+from thermos.task.file_changes import FileChanges
+from thermos.task.inbox import Inbox
 from thermos.task.limits import TurnDeclinedError, TurnLimits
-from thermos.task.on_demand import OnDemandInputs
-from thermos.task.surroundings import Surroundings
+from thermos.task.subagents import Subagents
 from thermos.task.toolset import Toolset
+from thermos.tools.ask_user import ask_user_tool
+from thermos.tools.run_subagent import subagent_tool
 from thermos_protocol.chat import TurnItem
 from thermos_protocol.params import EditorContext
+from thermos_protocol.task import Approval
 
 _log = logging.getLogger(__name__)
 
-_TITLE_CHARACTERS = 80
 _REFUSAL_ADVICE = "Retry sends your message again; a new message takes its place."
+_LISTED_FILES = 500
 
 
 class Turns:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, changes: FileChanges) -> None:
         self._agent = agent
         self._context = agent.context
         self._history = agent.history
-        self._surroundings = Surroundings(agent.context)
+        self._changes = changes
+        self._composer = Composer(agent)
         self._running: asyncio.Task[None] | None = None
+        self._working: asyncio.Task[None] | None = None
+        self._stopping = self._held = False
+        self.inbox = Inbox(agent.context)
         self.max_usd: float | None = None
+        self.last: TurnEnded | None = None
         if self._history.conversation.in_turn:
             self._history.close_calls()
             error = "Thermos was closed or stopped in the middle of this turn."
             self._history.add(TurnEnded(TurnItem(new_id(), 0), "interrupted", error))
+        for message in self.inbox.messages:
+            if message.id in self._history.transcript.entries:  # A crash came just after it left.
+                self.inbox.remove(message.id)
+        self._go_on_from_history()
+
+    def _go_on_from_history(self) -> None:
         ended = self._history.conversation.last_end
-        self.last: TurnEnded | None = None
-        if ended and isinstance(ended.event, TurnEnded):
-            self.last = ended.event
-            agent.keeper.start("turn", ended.at)
+        self.last = ended.event if ended and isinstance(ended.event, TurnEnded) else None
+        if ended:
+            self._agent.keeper.start("turn", ended.at)
 
     @property
     def busy(self) -> bool:
         return self._running is not None
 
     def require_idle(self) -> None:
-        if self.busy:
-            raise ThermosError("A turn is running in this task. Wait for it, or stop it.")
+        if self.busy or self._held:
+            raise ThermosError("This task is busy. Wait for it, or stop it.")
 
-    def send(self, text: str, editor: EditorContext | None) -> Awaitable[None]:
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """No turn starts while the history is being moved."""
+        self.require_idle()
+        self._held = True
+        try:
+            yield
+        finally:
+            self._held = False
+            self._go_on_from_history()
+
+    def send(
+        self,
+        text: str,
+        editor: EditorContext | None,
+        images: tuple[Image, ...] = (),
+        *,
+        steer: bool = False,
+    ) -> Awaitable[None]:
         window = self._agent.prompts.prompt.head.traits.context_window
-        if not text.strip():
+        if not (text.strip() or images):
             raise ThermosError("The message is empty.")
         if (tokens := text_tokens(text)) > window:
             raise ThermosError(
                 f"The message is about {tokens:,} tokens, and the model takes {window:,}. "
                 "Put the text in a file and name the file instead."
             )
-        return self._start(lambda: self._say_and_work(self._context.config.redact(text), editor))
+        message = Outgoing(new_id(), self._context.config.redact(text), images, editor, steer)
+        return self.inbox.add(message) if self.busy else self._start_turn(message)
 
     def resume(self) -> Awaitable[None]:
         self.require_idle()
         self._history.close_calls()
         if not self._history.conversation.awaits_reply:
             raise ThermosError("Nothing is waiting for a reply. Send a message instead.")
-        return self._start(lambda: self._work(Toolset(self._context, self._history)))
+        return self._start_turn(None)
 
     def compact(self) -> Awaitable[None]:
         self.require_idle()
         self._agent.compactor.require_something()
-        return self._start(self._agent.compactor.compact)
+        return self._start(lambda: self._stoppable(self._agent.compactor.compact()))
 
     async def cancel(self) -> None:
         if running := self._running:
-            await asyncio.sleep(0)  # A turn that has not begun could not record its end.
-            running.cancel()
+            self._stopping = True
+            if self._working:
+                self._working.cancel()
             await asyncio.wait([running])
+
+    def _start_turn(self, message: Outgoing | None) -> Awaitable[None]:
+        agent, limits = self._agent, TurnLimits(self._context, self.max_usd)
+        subagents = Subagents(agent, limits, self._changes)
+        extra = (subagent_tool(subagents.run), ask_user_tool(self._ask))
+        toolset = Toolset(self._context, self._history, self._changes, extra)
+
+        async def steer() -> None:
+            while each := next((each for each in self.inbox.messages if each.steer), None):
+                await self._say(each, toolset)
+
+        async def work() -> None:
+            self._changes.warm_up()
+            await agent.work(toolset, limits, steer)
+            await agent.compactor.compact_past(TURN_END_SHARE, await agent.requester.peek())
+
+        async def turn() -> None:
+            # Stop waits for this part, so that a message which was accepted is never lost.
+            if message:
+                self._history.close_calls()
+                if self.last and self.last.outcome == "refused":
+                    self._history.withdraw("The provider refused it.", self._context.folder.output)
+                await self._say(message, toolset)
+            await self._stoppable(work())
+
+        return self._start(turn)
+
+    async def _say(self, message: Outgoing, toolset: Toolset) -> None:
+        await self._composer.say(message, toolset)
+        self.inbox.remove(message.id)
+
+    async def _ask(self, question: str, options: tuple[str, ...]) -> str | None:
+        if self._context.choices.approvals == "auto":  # Nobody is watching.
+            return None
+        await self._changes.pause()
+        answer = await self._context.desk.ask(Approval(new_id(), question, "", options=options))
+        return answer.feedback if answer.allowed else None
+
+    async def _stoppable(self, work: Coroutine[Any, Any, None]) -> None:
+        self._working = asyncio.create_task(work)
+        if self._stopping:
+            self._working.cancel()
+        await self._working
 
     def _start(self, work: Callable[[], Awaitable[None]]) -> Awaitable[None]:
         self.require_idle()
@@ -86,50 +170,29 @@ class Turns:
         self._context.changed()
         return asyncio.shield(self._running)
 
-    async def _say_and_work(self, text: str, editor: EditorContext | None) -> None:
-        toolset = Toolset(self._context, self._history)
-        # Stop waits for this, so that a message which was accepted is never lost.
-        saying = asyncio.ensure_future(self._say(text, editor, toolset))
-        try:
-            await asyncio.shield(saying)
-        except asyncio.CancelledError:
-            await saying
-            raise
-        await self._work(toolset)
-
-    async def _say(self, text: str, editor: EditorContext | None, toolset: Toolset) -> None:
-        context, history = self._context, self._history
-        history.close_calls()
-        if self.last and self.last.outcome == "refused":
-            history.withdraw("The provider refused it.", context.folder.output)
-        expanded, loaded = await OnDemandInputs(context).expand_command(text)
-        facts = await self._surroundings.facts(history.conversation, editor)
-        self._agent.say(expanded, text, facts, loaded)
-        for input_id in loaded:
-            toolset.restrict_to(input_id)
-        if not context.choices.title:
-            context.choose(title=" ".join(text[:1000].split())[:_TITLE_CHARACTERS])
-
-    async def _work(self, toolset: Toolset) -> None:
-        agent = self._agent
-        await agent.work(toolset, TurnLimits(self._context, self.max_usd))
-        await agent.compactor.compact_past(TURN_END_SHARE, await agent.requester.peek())
-
     async def _run(self, work: Callable[[], Awaitable[None]]) -> None:
-        context = self._context
-        began, booked = context.clock.now(), len(context.ledger.bookings)
+        context, branch = self._context, self._history.transcript.branch
+        began, booked, first = context.clock.now(), len(context.ledger.bookings), len(branch)
         outcome, error = await _outcome_of(work)
-        self.last = TurnEnded(
-            self._summary(booked), outcome, error and context.config.redact(error)
-        )
+        item = self._summary(booked)
+        with suppress(ThermosError, OSError):
+            await self._changes.pause()
+            files = await self._changes.of_turn(branch[first:])
+            item = evolve(item, files=files[:_LISTED_FILES] or None)
+        self.last = TurnEnded(item, outcome, error and context.config.redact(error))
         try:
             self._history.close_calls()
             self._history.add(self.last)
         except ThermosError as failure:
-            self.last = TurnEnded(self.last.item, "failed", str(failure))
-        self._running = None
+            self.last = TurnEnded(item, "failed", str(failure))
+        # After Stop or a failure, what is queued waits for the user.
+        goes_on = self.last.outcome == "done" and not self._stopping
+        self._running, self._working, self._stopping = None, None, False
         self._agent.keeper.start("turn", context.clock.now())
         self._learn_waits(began)
+        self.inbox.turn_ended(goes_on=goes_on)
+        if goes_on and self.inbox.messages:
+            self._start_turn(self.inbox.messages[0])
         context.changed()
 
     def _summary(self, booked: int) -> TurnItem:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from thermos.checkpoints.store import Checkpoints
 from thermos.files import digest
 from thermos.inputs.discovery import Discovery, discover
 from thermos.inputs.mcp_config import McpConfig, load_servers
 from thermos.inputs.model import McpServer, PromptInput
 from thermos.mcp.hub import McpHub
 from thermos.store.grants import Grants
+from thermos.store.memory import Memory
 from thermos.task.configuration import Configuration
 
 
@@ -34,6 +36,12 @@ class Workspace:
         self.folder = config.home / "workspaces" / self.id
         self.grants = Grants(self.folder / "grants.json")
         self.hub = McpHub(config.child_environment, path, self.folder / "mcp", on_mcp_change)
+        self.memory = Memory(self.folder / "memory")
+        self.checkpoints = Checkpoints(
+            path,
+            self.folder / "checkpoints",
+            lambda: config.child_environment() | {"THERMOS_HOME": str(config.home)},
+        )
         self.task_toggles: dict[str, Mapping[str, bool]] = {}
         """For each open task. An MCP server runs while any of them has it on."""
         self.found = Found(Discovery(), McpConfig())

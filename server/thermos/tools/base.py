@@ -8,7 +8,8 @@ from attrs import Factory, frozen
 
 from thermos.errors import ThermosError
 from thermos.messages import Image, Json, ToolDefinition
-from thermos_protocol.task import FileEdit
+from thermos_protocol.history import FileVersions
+from thermos_protocol.task import ChecklistItem, FileEdit
 
 if TYPE_CHECKING:
     from thermos.tools.jobs import Jobs
@@ -46,6 +47,7 @@ class ToolOutput:
     loaded: dict[str, str] = Factory(dict)
     """The text of each prompt input that this result hands to the model, by input id."""
     edit: FileEdit | None = None
+    checklist: tuple[ChecklistItem, ...] | None = None
     bounded: bool = False
     """The tool has sized the text itself, so the executor does not cut it."""
 
@@ -76,6 +78,8 @@ class Action:
     """The files that it reads or writes, which decide the rules that apply."""
     command: str | None = None
     edit: FileEdit | None = None
+    versions: FileVersions | None = None
+    """For an edit: the whole file before and after, for a diff editor."""
     tool_name: str | None = None
     """The tool that really acts, where the call went through the dispatcher."""
 

@@ -57,7 +57,7 @@ def find_browser(configured: str | None, environment: Mapping[str, str]) -> str:
         raise ToolError(f"The configured browser, {configured}, is not an executable file.")
     raise ToolError(
         "No Chrome, Chromium or Edge was found. Ask the user to install one, "
-        "or to give its path in Thermos's browser settings."
+        "or to give its path in the setting thermos.browser.path."
     )
 
 

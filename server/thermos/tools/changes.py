@@ -13,6 +13,7 @@ from thermos.tools.base import Action, Progress, ToolContext, ToolError, ToolOut
 from thermos.tools.diffs import unified_diff
 from thermos.tools.paths import CheckedPath, check_path
 from thermos.tools.text_file import TextFile, decode, read_bytes, replace_file, with_lf
+from thermos_protocol.history import FileVersions
 from thermos_protocol.task import FileEdit
 
 Rewrite = Callable[[CheckedPath, TextFile | None], tuple[str, str]]
@@ -25,6 +26,7 @@ class _Change:
     before: bytes | None
     after: bytes
     output: ToolOutput
+    versions: FileVersions
 
     def apply(self) -> ToolOutput:
         self.target.confirm()
@@ -61,6 +63,7 @@ async def prepare_change(verb: str, path: str, rewrite: Rewrite, context: ToolCo
         needs=needs,
         paths=(target.path,),
         edit=edit,
+        versions=plan.versions if isinstance(plan, _Change) else None,
     )
 
 
@@ -75,11 +78,11 @@ def _plan(target: CheckedPath, rewrite: Rewrite, context: ToolContext) -> _Chang
         file = decode(before, target.shown)
     text, summary = rewrite(target, file)
     after = (file or TextFile("")).encode(text)
-    diff = unified_diff(target.shown, with_lf(file.text) if file else None, with_lf(text))
-    seen = {str(target.path): digest(after)}
-    return _Change(
-        target, before, after, ToolOutput(summary, seen=seen, edit=FileEdit(target.shown, diff))
-    )
+    old, new = with_lf(file.text) if file else None, with_lf(text)
+    edit = FileEdit(target.shown, unified_diff(target.shown, old, new))
+    output = ToolOutput(summary, seen={str(target.path): digest(after)}, edit=edit)
+    versions = FileVersions(target.shown, old and context.redact(old), context.redact(new))
+    return _Change(target, before, after, output, versions)
 
 
 def _changed(target: CheckedPath) -> ToolError:

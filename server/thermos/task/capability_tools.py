@@ -1,0 +1,60 @@
+"""Binds the capabilities' tools to a task, as its frozen runtime has them."""
+
+import asyncio
+import base64
+from functools import partial
+
+from attrs import evolve
+
+from thermos.cache import ledger
+from thermos.messages import Usage
+from thermos.models.prices import prices_for
+from thermos.prompt.parts import RuntimeSnapshot
+from thermos.store.entries import new_id
+from thermos.store.ledger import Booking
+from thermos.task.context import TaskContext
+from thermos.tools.base import Tool, ToolError
+from thermos.tools.browser import browser_tool
+from thermos.tools.checklist import UPDATE_CHECKLIST
+from thermos.tools.generate_image import generate_image_tool
+from thermos.tools.remember import remember_tool
+from thermos.tools.web_fetch import WEB_FETCH
+from thermos.tools.web_search import web_search_tool
+
+
+def capability_tools(context: TaskContext, runtime: RuntimeSnapshot) -> tuple[Tool, ...]:
+    settings = context.config.last_settings()
+    viewport = (runtime.viewport_width, runtime.viewport_height)
+    return (
+        UPDATE_CHECKLIST,
+        WEB_FETCH,
+        web_search_tool(settings.searxng_url),
+        remember_tool(context.workspace.memory.remember),
+        browser_tool(context.browser, *viewport, settings.browser_path or None),
+        generate_image_tool(partial(_generate_image, context, runtime.image_route)),
+    )
+
+
+async def _generate_image(context: TaskContext, profile_name: str | None, prompt: str) -> bytes:
+    profile, at = context.config.profile(profile_name), context.clock.now()
+    if not profile.image_model or profile.api == "anthropic-messages":
+        raise ToolError(f"The Profile {profile.name} needs an OpenAI format and an imageModel.")
+    painter = evolve(profile, model=profile.image_model, behaves_as=None, prices=None)
+    prices = await asyncio.to_thread(prices_for, painter)
+    answer = await context.services.transport.post_json(
+        profile.api,
+        context.config.endpoint(profile),
+        "/images/generations",
+        {"model": painter.model, "prompt": prompt},
+        "other",
+    )
+    counts = answer.get("usage") or {}
+    usage = Usage(prompt=counts.get("input_tokens"), output=counts.get("output_tokens"))
+    record = ledger.RequestRecord(
+        at, "other", profile.name, painter.model, usage, "short", 0, ledger.cost(usage, prices)
+    )
+    context.ledger.book(Booking(new_id(), record))
+    context.changed()
+    if not (encoded := (answer.get("data") or [{}])[0].get("b64_json")):
+        raise ToolError(f"{painter.model} did not return an image in base64.")
+    return base64.b64decode(encoded)

@@ -1,0 +1,45 @@
+"""Messages sent while a turn runs. They are stored at once, so a crash loses none."""
+
+import asyncio
+
+from thermos.errors import ThermosError
+from thermos.store.tasks import Outgoing
+from thermos.task.context import TaskContext
+
+_MOST_QUEUED = 20
+
+
+class Inbox:
+    def __init__(self, context: TaskContext) -> None:
+        self._context = context
+        self._senders: dict[str, asyncio.Future[None]] = {}
+
+    @property
+    def messages(self) -> tuple[Outgoing, ...]:
+        return self._context.choices.queued
+
+    def add(self, message: Outgoing) -> asyncio.Future[None]:
+        """The future ends with the message's turn, or once the message is left waiting."""
+        if len(self.messages) >= _MOST_QUEUED:
+            raise ThermosError(f"{_MOST_QUEUED} messages are queued already.")
+        self._context.choose(queued=(*self.messages, message))
+        self._senders[message.id] = asyncio.get_running_loop().create_future()
+        return self._senders[message.id]
+
+    def remove(self, message_id: str) -> None:
+        self._context.choose(queued=tuple(each for each in self.messages if each.id != message_id))
+
+    def take_back(self, message_id: str) -> None:
+        if all(each.id != message_id for each in self.messages):
+            raise ThermosError("That message has already been sent.")
+        self.remove(message_id)
+        self._answer(message_id)
+
+    def turn_ended(self, *, goes_on: bool) -> None:
+        waiting = {each.id for each in self.messages} if goes_on else set()
+        for message_id in self._senders.keys() - waiting:
+            self._answer(message_id)
+
+    def _answer(self, message_id: str) -> None:
+        if (sender := self._senders.pop(message_id, None)) and not sender.done():
+            sender.set_result(None)

@@ -1,0 +1,46 @@
+"""The tool that hands a job to a subagent."""
+
+from collections.abc import Awaitable, Callable
+
+from attrs import frozen
+
+from thermos.messages import Json, ToolDefinition
+from thermos.tools.base import Action, Progress, Tool, ToolContext, ToolError, ToolOutput
+from thermos.tools.schema import parameters
+
+_TITLE_CHARACTERS = 80
+
+RUN_SUBAGENT = ToolDefinition(
+    "run_subagent",
+    "Hand a self-contained investigation to a read-only subagent and get only its report, "
+    "keeping its reading out of your context. Several in one reply run at once.",
+    parameters(
+        ["prompt"],
+        prompt=("string", "The whole job, and what to report."),
+        agent=("string", "A named subagent."),
+        fork=("boolean", "Let it see this conversation."),
+    ),
+)
+
+
+@frozen
+class Job:
+    prompt: str
+    agent: str | None
+    fork: bool
+
+
+def subagent_tool(run_job: Callable[[Job, Progress], Awaitable[str]]) -> Tool:
+    async def prepare(arguments: Json, context: ToolContext) -> Action:
+        prompt = context.redact(arguments["prompt"]).strip()
+        if not prompt:
+            raise ToolError("The prompt is empty.")
+        job = Job(prompt, arguments.get("agent") or None, bool(arguments.get("fork")))
+
+        async def run(progress: Progress) -> ToolOutput:
+            return ToolOutput(await run_job(job, progress))
+
+        name = job.agent or ("Fork" if job.fork else "Subagent")
+        return Action(f"{name}: {' '.join(prompt.split())[:_TITLE_CHARACTERS]}", run)
+
+    return Tool(RUN_SUBAGENT, prepare, concurrent=True)
