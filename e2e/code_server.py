@@ -22,6 +22,8 @@ QUIET = {
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
     "git.enabled": False,
+    "files.autoSave": "off",
+    "security.workspace.trust.enabled": False,
     "remote.autoForwardPorts": False,
 }
 
@@ -38,18 +40,20 @@ class CodeServer:
         self.home.mkdir()
         self.data = folder / "data"
         self.storage = self.data / "User/globalStorage/thermos.thermos"
-        hidden = ("ANTHROPIC_", "OPENAI_", "VSCODE_")
+        hidden = ("ANTHROPIC_", "OPENAI_", "VSCODE_", "THERMOS_", "PYTHON", "VIRTUAL_ENV")
         env = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
         env |= {"EXTENSIONS_GALLERY": "{}", "THERMOS_HOME": str(self.home)}
+        places = env["PATH"].split(os.pathsep)
+        env["PATH"] = os.pathsep.join(p for p in places if not Path(p).is_relative_to(ROOT))
         # The bundled Node: the launcher script would take any that is on PATH.
         command = [PREFIX / "bin/node", ENTRY, "--config", folder / "config.yaml"]
         command += ["--user-data-dir", self.data, "--extensions-dir", folder / "extensions"]
         subprocess.run([*command, "--install-extension", VSIX], env=env, check=True)
         command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
-        command += ["--disable-update-check", "--disable-proxy", "--disable-workspace-trust"]
+        command += ["--disable-update-check", "--disable-proxy"]
         self._log = folder / "server.log"
         with self._log.open("wb") as log:
-            self._process = psutil.Popen(command, env=env, stdout=log, stderr=log)
+            self._process = psutil.Popen(command, env=env, cwd=folder, stdout=log, stderr=log)
 
     def url(self):
         while not (found := re.search(r"listening on (http://\S+)", self._log.read_text())):

@@ -79,7 +79,7 @@ def open_window(browser, code_server, repository):
     context = browser.new_context(viewport={"width": 1280, "height": 800})
     context.set_default_timeout(PATIENCE_MS)
 
-    def open_it(provider=None, **settings):
+    def open_it(provider=None, *, workspace=None, start=True, **settings):
         catalog = code_server.home / "profiles.json"
         catalog.unlink(missing_ok=True)
         if provider:
@@ -89,9 +89,11 @@ def open_window(browser, code_server, repository):
             catalog.write_text(json.dumps({"default": "simulator", "profiles": profiles}))
         code_server.configure(**settings)
         window = Window(context.new_page())
-        window.page.goto(f"{code_server.url()}?folder={repository}")
-        window.open_panel()
-        window.wait_until_started()
+        place = f"workspace={workspace}" if workspace else f"folder={repository}"
+        window.page.goto(f"{code_server.url()}?{place}")
+        if start:
+            window.open_panel()
+            window.wait_until_started()
         return window
 
     yield open_it

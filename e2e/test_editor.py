@@ -2,87 +2,13 @@
 
 import json
 import re
-import subprocess
 import sys
-from itertools import pairwise
 from pathlib import Path
 
 from playwright.sync_api import expect
 
+from e2e.scenario import assert_each_request_extends_the_last, turns
 from thermos.simulator import Call, Fault, Reply
-
-KEY = "dummy-key-for-the-simulator"
-FIX = {
-    "path": "cart.py",
-    "old_text": "subtotal - discount",
-    "new_text": "subtotal * (100 - discount) // 100",
-}
-
-
-def without_markers(exchange):
-    return json.loads(
-        exchange.raw,
-        object_hook=lambda item: {key: item[key] for key in item if key != "cache_control"},
-    )
-
-
-def turns(provider):
-    return [each for each in provider.exchanges if each.accepted and each.purpose == "turn"]
-
-
-def assert_each_request_extends_the_last(provider, count):
-    assert len(turns(provider)) == count
-    for earlier, later in pairwise(turns(provider)):
-        before, after = without_markers(earlier), without_markers(later)
-        assert (after["system"], after["tools"]) == (before["system"], before["tools"])
-        assert after["messages"][: len(before["messages"])] == before["messages"]
-        assert later.read >= earlier.cacheable_tokens > 0
-
-
-def test_a_new_user_gets_a_change_made_and_carries_on_after_a_reload(
-    open_window, provider, repository, code_server
-):
-    provider.api_key = KEY
-    provider.script(
-        Reply(thinking="Read it first.", calls=[Call("read_file", {"path": "cart.py"})]),
-        Reply(calls=[Call("edit_file", FIX)]),
-        Reply("The discount is now a **percentage**."),
-        Reply("It rounds down."),
-    )
-    window = open_window()
-    panel, page = window.panel, window.page
-    expect(panel.get_by_text("Keep-alive pings spend a little")).to_be_visible()
-    (sidecar,) = code_server.sidecars()
-    assert Path(sidecar.cmdline()[0]).is_relative_to(code_server.storage)
-    assert Path(sidecar.environ()["THERMOS_RIPGREP"]).is_file()
-
-    panel.get_by_label("Base URL").fill(provider.base_url("anthropic-messages"))
-    window.button("Enter API key").click()
-    page.locator(".quick-input-box input[type=password]").fill(KEY)
-    page.keyboard.press("Enter")
-    window.send("The discount should be a percentage.")
-
-    expect(panel.get_by_role("group", name="Approval")).to_contain_text(FIX["new_text"])
-    window.button("Open in the diff editor").click()
-    expect(page.locator(".monaco-diff-editor")).to_contain_text("// 100")
-    assert FIX["old_text"] in (repository / "cart.py").read_text()
-    window.button("Allow").click()
-    window.expect_reply("The discount is now a percentage.")
-    diff = subprocess.check_output(["git", "diff", "--numstat"], cwd=repository, text=True)
-    assert diff.split() == ["1", "1", "cart.py"]
-
-    window.message.fill("How does it round?")
-    window.reload()
-    window.expect_reply("The discount is now a percentage.")
-    expect(window.message).to_have_value("How does it round?")
-    window.button("Send").click()
-    window.expect_reply("It rounds down.")
-    expect(window.message).to_have_value("")
-
-    assert_each_request_extends_the_last(provider, 4)
-    stored = b"".join(each.read_bytes() for each in code_server.home.rglob("*") if each.is_file())
-    assert KEY.encode() not in stored
-    assert KEY not in code_server.extension_log()
 
 
 def test_the_demo_needs_no_key_and_says_that_it_is_simulated(open_window):
@@ -187,6 +113,36 @@ def test_a_changed_input_waits_for_the_user_to_refresh(open_window, provider, re
     assert "in French" not in system
 
 
+def test_a_capability_switched_off_mid_task_is_stale_until_refreshed(
+    open_window, provider, code_server
+):
+    provider.script(Reply("Answer 1."), Reply("Answer 2."))
+    window = open_window(provider)
+    badge = window.panel.get_by_role("button", name="Refresh Prompt Cache")
+    window.send("One")
+    window.expect_reply("Answer 1.")
+    window.message.fill("My draft")
+
+    code_server.configure(user={"thermos.focusChain.enabled": False})
+    expect(badge).to_contain_text("Focus Chain")
+    expect(window.freshness_status).to_contain_text("prompt change")
+    badge.click()
+    window.button("Cancel").click()
+    expect(window.dialog).to_be_hidden()
+    expect(badge).to_be_visible()
+
+    window.command("Thermos: Refresh Prompt Cache")
+    window.dialog.get_by_role("radio", name=re.compile("^Rebuild")).check()
+    window.button("Refresh").click()
+    expect(badge).to_be_hidden()
+    expect(window.freshness_status).to_be_hidden()
+    expect(window.message).to_have_value("My draft")
+    window.button("Send").click()
+    window.expect_reply("Answer 2.")
+    before, after = ({tool["name"] for tool in each.body["tools"]} for each in turns(provider))
+    assert before - after == {"update_checklist"}
+
+
 def test_stop_plan_switch_compact_and_new_task(open_window, provider, repository):
     (repository / "thermos.py").write_text("raise SystemExit('imported from the workspace')")
     provider.script(
@@ -206,7 +162,7 @@ def test_stop_plan_switch_compact_and_new_task(open_window, provider, repository
     assert not {"stopped", "planned"} & {each.name for each in repository.iterdir()}
     expect(window.panel.locator(".facts span").first).to_have_attribute("title", re.compile("off"))
 
-    picker = window.panel.get_by_label("Profile")
+    picker = window.panel.get_by_label("Profile", exact=True)
     picker.select_option("other")
     confirmation = window.page.locator(".monaco-dialog-box")
     expect(confirmation).to_contain_text("$")

@@ -2,20 +2,24 @@
 import * as vscode from "vscode";
 import { messageOf } from "../shared/messages";
 import type { Host } from "./host";
+import { selectionText } from "./selection";
 
 export function registerCommands(host: Host): vscode.Disposable[] {
-  const { panel, sidecar, task, profiles, actions } = host;
-  const commands: Record<string, () => unknown> = {
+  const { panel, sidecar, task, profiles, reviews, actions } = host;
+  const commands: Record<string, (resource?: vscode.Uri) => unknown> = {
     showChat: () => panel.reveal("show", "chat"),
     showInputs: () => panel.reveal("show", "inputs"),
     showCache: () => panel.reveal("show", "cache"),
-    addProfile: () => panel.reveal("show", "setup"),
+    showHistory: () => panel.reveal("show", "history"),
+    showProfiles: () => panel.reveal("show", "profiles"),
+    addSelection: () => panel.reveal("insert", selectionText(task.workspace)),
+    allowEdit: (resource) => reviews.answer("allow", resource),
+    rejectEdit: (resource) => reviews.answer("deny", resource),
     newTask: actions.newTask,
     startDemo: actions.startDemo,
     restart: actions.restart,
     showLog: actions.showLog,
-    openSettings: () =>
-      vscode.commands.executeCommand("workbench.action.openSettings", "@ext:thermos.thermos"),
+    openSettings: actions.openSettings,
     async setKey() {
       await sidecar.ready();
       await profiles.pickKeyToChange();
@@ -27,9 +31,9 @@ export function registerCommands(host: Host): vscode.Disposable[] {
     },
   };
   return Object.entries(commands).map(([name, run]) =>
-    vscode.commands.registerCommand(`thermos.${name}`, async () => {
+    vscode.commands.registerCommand(`thermos.${name}`, async (resource?: vscode.Uri) => {
       try {
-        await run();
+        await run(resource);
       } catch (error) {
         void vscode.window.showErrorMessage(messageOf(error));
       }

@@ -1,9 +1,9 @@
 // The task that this window shows. Its id outlives the window.
 import * as vscode from "vscode";
 import type { TaskState } from "../protocol.generated";
-import { isBusy } from "../shared/format";
-import { type Choice, messageOf } from "../shared/messages";
-import { activeWorkspace, editorContext } from "./editor";
+import { type Choice, messageOf, type Outgoing } from "../shared/messages";
+import { BackgroundTasks } from "./backgroundTasks";
+import { activeWorkspace, editorContext, folders } from "./editor";
 import type { Sidecar } from "./sidecar/sidecar";
 
 const TASK_ID = "taskId";
@@ -12,20 +12,40 @@ export class CurrentTask {
   state?: TaskState;
   openError?: string;
   next: Choice = {};
+  private root?: string;
+  private readonly background: BackgroundTasks;
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChange = this.changed.event;
-  /** Tasks that the panel left while they ran, with their last status. */
-  private readonly background = new Map<string, TaskState["status"]>();
 
   constructor(
     private readonly sidecar: Sidecar,
     private readonly memory: vscode.Memento,
-    private readonly log: vscode.LogOutputChannel,
+    log: vscode.LogOutputChannel,
   ) {
+    this.background = new BackgroundTasks(sidecar, log, (taskId) => this.open(taskId));
     sidecar.on("thermos/taskChanged", (task) => {
       if (task.taskId === this.state?.taskId) this.set(task);
-      else if (this.background.has(task.taskId)) this.leave(task);
+      else if (this.background.tasks.has(task.taskId)) {
+        this.background.update(task);
+        this.changed.fire();
+      }
     });
+  }
+
+  get others(): TaskState[] {
+    return [...this.background.tasks.values()];
+  }
+
+  /** The task's folder, or the one in which the next task will start. */
+  get workspace(): string | undefined {
+    const chosen = folders().find(({ uri }) => uri === this.root);
+    return this.state?.workspace ?? chosen?.uri ?? activeWorkspace();
+  }
+
+  /** A new sidecar has no task open. */
+  async restore(): Promise<void> {
+    this.background.tasks.clear();
+    await this.reopen();
   }
 
   async reopen(): Promise<void> {
@@ -38,30 +58,65 @@ export class CurrentTask {
     }
   }
 
+  async open(taskId: string): Promise<void> {
+    await this.adopt(await this.sidecar.request("thermos/openTask", { taskId }));
+    await vscode.commands.executeCommand("thermos.showChat");
+  }
+
   /** Moves the panel to another task, or to an empty chat. */
   async show(task: TaskState | undefined): Promise<void> {
     const previous = this.state;
+    if (task) this.background.tasks.delete(task.taskId);
+    if (previous && previous.taskId !== task?.taskId) this.background.update(previous);
+    this.root = undefined;
     this.set(task);
-    if (previous && previous.taskId !== task?.taskId) this.leave(previous);
     await this.memory.update(TASK_ID, task?.taskId);
+  }
+
+  async forget(taskId: string): Promise<void> {
+    this.background.tasks.delete(taskId);
+    if (this.memory.get(TASK_ID) !== taskId) return this.changed.fire();
+    this.state = undefined;
+    await this.show(undefined);
+  }
+
+  async start(): Promise<string> {
+    const { workspace } = this;
+    if (!workspace) throw new Error("Open a folder first: Thermos works inside one.");
+    const task = await this.sidecar.request("thermos/startTask", { workspace, ...this.next });
+    await this.adopt(task);
+    return task.taskId;
   }
 
   async startDemo(): Promise<void> {
     await this.adopt(await this.sidecar.request("thermos/startDemo", {}));
   }
 
-  /** Settles once the message is in the chat. How its turn goes shows in the task's state. */
-  async send(text: string): Promise<void> {
-    const { taskId } = this.state ?? (await this.start());
-    let listener: vscode.Disposable | undefined;
+  /** Settles once the message is in the chat or the queue. The task's state tells the rest. */
+  async send({ taskId, text, images, steer }: Outgoing): Promise<void> {
+    const { sidecar } = this;
+    const known = new Set(this.state?.queued.map(({ id }) => id));
+    const files = images.map((uri) => uri.slice(uri.indexOf(",") + 1));
+    let listeners: vscode.Disposable | undefined;
     await new Promise((resolve, reject) => {
-      listener = this.sidecar.on("thermos/chatChanged", ({ taskId: changed, change }) => {
-        if (changed === taskId && change.kind === "put" && change.item.kind === "user") resolve(0);
-      });
-      this.sidecar
-        .request("thermos/send", { taskId, text, editor: editorContext() })
+      listeners = vscode.Disposable.from(
+        sidecar.on("thermos/chatChanged", ({ taskId: changed, change }) => {
+          if (changed === taskId && change.kind === "put" && change.item.kind === "user")
+            resolve(0);
+        }),
+        sidecar.on("thermos/taskChanged", ({ taskId: changed, queued }) => {
+          if (changed === taskId && queued.some(({ id }) => !known.has(id))) resolve(0);
+        }),
+      );
+      sidecar
+        .request("thermos/send", { taskId, text, images: files, steer, editor: editorContext() })
         .then(resolve, reject);
-    }).finally(() => listener?.dispose());
+    }).finally(() => listeners?.dispose());
+  }
+
+  chooseRoot(uri: string): void {
+    this.root = uri;
+    this.changed.fire();
   }
 
   async choose(choice: Choice): Promise<void> {
@@ -80,50 +135,11 @@ export class CurrentTask {
     this.changed.fire();
   }
 
-  private async start(): Promise<TaskState> {
-    const workspace = activeWorkspace();
-    if (!workspace) throw new Error("Open a folder first: Thermos works inside one.");
-    const task = await this.sidecar.request("thermos/startTask", { workspace, ...this.next });
-    await this.adopt(task);
-    return task;
-  }
-
   /** Changes pushed before the task was on display went unheard, so its state is read again. */
   private async adopt(task: TaskState): Promise<void> {
     await this.show(task);
     const latest = await this.sidecar.request("thermos/getTask", { taskId: task.taskId });
     if (this.state === task) this.set(latest);
-  }
-
-  /** A task off display is closed, so that nothing pays to keep it warm, once its turn is over. */
-  private leave(task: TaskState): void {
-    const { taskId, status } = task;
-    if (!isBusy(task)) {
-      this.background.delete(taskId);
-      this.sidecar
-        .request("thermos/closeTask", { taskId })
-        .catch((error) => this.log.warn(`Could not close task ${taskId}: ${messageOf(error)}`));
-      return;
-    }
-    const before = this.background.get(taskId);
-    this.background.set(taskId, status);
-    if (status === "waiting" && before !== "waiting") void this.offerReturn(task);
-  }
-
-  private async offerReturn(task: TaskState): Promise<void> {
-    const message = "A Thermos task that you left is waiting for your approval.";
-    const answer = await vscode.window.showInformationMessage(message, "Show", "Stop it");
-    if (!answer) return;
-    this.background.delete(task.taskId);
-    const method = answer === "Show" ? "thermos/openTask" : "thermos/closeTask";
-    try {
-      const latest = await this.sidecar.request(method, { taskId: task.taskId });
-      if (answer !== "Show") return;
-      await this.show(latest);
-      await vscode.commands.executeCommand("thermos.showChat");
-    } catch (error) {
-      void vscode.window.showErrorMessage(messageOf(error));
-    }
   }
 
   private set(task: TaskState | undefined, openError?: string): void {

@@ -1,63 +1,62 @@
-// Shows an edit in the editor's own diff view.
+// Shows a proposed edit, or what a turn did to a file, in the editor's own diff view.
 import * as path from "node:path";
-import { applyPatch, parsePatch, reversePatch } from "diff";
 import * as vscode from "vscode";
-import type { FileEdit } from "../protocol.generated";
+import type { DiffTarget } from "../shared/messages";
+import { allTabs } from "./editor";
+import type { Sidecar } from "./sidecar/sidecar";
 
-const SCHEME = "thermos-diff";
+// The manifest puts Allow and Reject on editors of the first scheme.
+const PROPOSED = "thermos-proposed";
+const CHANGED = "thermos-changed";
 
-async function currentText(file: vscode.Uri): Promise<string> {
-  try {
-    return (await vscode.workspace.openTextDocument(file)).getText().replaceAll("\r\n", "\n");
-  } catch {
-    return ""; // The edit creates the file.
-  }
+type Side = "before" | "after";
+
+/** The address says everything about its text, so nothing is kept here. */
+function addressOf(target: DiffTarget, side: Side): vscode.Uri {
+  const { taskId, itemId, path: file, proposed } = target;
+  return vscode.Uri.from({
+    scheme: proposed ? PROPOSED : CHANGED,
+    path: `/${path.basename(file)}`,
+    query: JSON.stringify({ taskId, itemId, path: file, proposed, side }),
+  });
 }
 
-/** The file on the other side of the edit, or false if the diff no longer fits. */
-function otherSide(text: string, diff: string, applied: boolean): string | false {
-  try {
-    const [patch] = parsePatch(diff.replaceAll("\r\n", "\n"));
-    if (!patch?.hunks.length) return false;
-    return applyPatch(text, applied ? reversePatch(patch) : patch);
-  } catch {
-    return false; // A long diff may have been cut short.
-  }
+export function targetOf(address: vscode.Uri): DiffTarget & { side: Side } {
+  return JSON.parse(address.query);
 }
 
-export class Diffs implements vscode.Disposable {
-  private readonly texts = new Map<string, string>();
-  private opened = 0;
-  private readonly subscriptions = vscode.Disposable.from(
-    vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
-      provideTextDocumentContent: (uri) => this.texts.get(uri.toString()),
-    }),
-    vscode.workspace.onDidCloseTextDocument(({ uri }) => this.texts.delete(uri.toString())),
+export function proposalIn(tab: vscode.Tab | undefined): vscode.Uri | undefined {
+  const input = tab?.input;
+  const isProposal = input instanceof vscode.TabInputTextDiff && input.modified.scheme === PROPOSED;
+  return isProposal ? input.modified : undefined;
+}
+
+export function provideVersions(sidecar: Sidecar): vscode.Disposable[] {
+  const provideTextDocumentContent = async (address: vscode.Uri) => {
+    const { taskId, itemId, path, side } = targetOf(address);
+    await sidecar.ready();
+    return (await sidecar.request("thermos/getVersions", { taskId, itemId, path }))[side] ?? "";
+  };
+  return [PROPOSED, CHANGED].map((scheme) =>
+    vscode.workspace.registerTextDocumentContentProvider(scheme, { provideTextDocumentContent }),
   );
+}
 
-  async open(workspace: string, edit: FileEdit, applied: boolean): Promise<void> {
-    const file = path.resolve(vscode.Uri.parse(workspace).fsPath, edit.path);
-    const name = path.basename(file);
-    const text = await currentText(vscode.Uri.file(file));
-    const other = otherSide(text, edit.diff, applied);
-    if (other === false) {
-      await vscode.window.showTextDocument(this.document(`${name}.diff`, edit.diff));
-      return;
-    }
-    const sides = (applied ? [other, text] : [text, other]).map((each) =>
-      this.document(name, each),
-    );
-    const title = `${name} (${applied ? "edited" : "proposed"} by Thermos)`;
-    await vscode.commands.executeCommand("vscode.diff", ...sides, title);
-  }
+export async function openDiff(target: DiffTarget, preserveFocus = false): Promise<void> {
+  const { path: file, proposed } = target;
+  await vscode.commands.executeCommand(
+    "vscode.diff",
+    addressOf(target, "before"),
+    addressOf(target, "after"),
+    `${path.basename(file)} (${proposed ? "proposed" : "changed"} by Thermos)`,
+    { preserveFocus, preview: !proposed },
+  );
+}
 
-  dispose(): void {
-    this.subscriptions.dispose();
-  }
-
-  private document(name: string, text: string): vscode.Uri {
-    const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${name}`, query: `${++this.opened}` });
-    this.texts.set(uri.toString(), text);
-    return uri;
-  }
+export async function closeProposalsExcept(approvalIds: string[]): Promise<void> {
+  const answered = allTabs().filter((tab) => {
+    const address = proposalIn(tab);
+    return address && !approvalIds.includes(targetOf(address).itemId);
+  });
+  if (answered.length > 0) await vscode.window.tabGroups.close(answered, true);
 }

@@ -1,8 +1,13 @@
 // What the user has open in the editor.
 import * as vscode from "vscode";
 import type { EditorContext } from "../protocol.generated";
+import type { Folder } from "../shared/messages";
 
-function fileOf(tab: vscode.Tab | undefined): vscode.Uri[] {
+export function allTabs(): vscode.Tab[] {
+  return vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+}
+
+export function fileOf(tab: vscode.Tab | undefined): vscode.Uri[] {
   const input = tab?.input;
   return input instanceof vscode.TabInputText && input.uri.scheme === "file" ? [input.uri] : [];
 }
@@ -12,11 +17,20 @@ function activeFile(): vscode.Uri | undefined {
 }
 
 export function editorContext(): EditorContext {
-  const open = vscode.window.tabGroups.all.flatMap((group) => group.tabs).flatMap(fileOf);
+  const open = allTabs().flatMap(fileOf);
+  const roots = vscode.workspace.workspaceFolders ?? [];
   return {
     activeFile: activeFile()?.fsPath,
     openFiles: [...new Set(open.map((uri) => uri.fsPath))],
+    folders: roots.length > 1 ? roots.map(({ uri }) => uri.fsPath) : undefined,
   };
+}
+
+export function folders(): Folder[] {
+  return (vscode.workspace.workspaceFolders ?? []).map(({ name, uri }) => ({
+    name,
+    uri: uri.toString(),
+  }));
 }
 
 /** The URI of the folder that holds the active file, or else of the first folder. */
@@ -29,4 +43,31 @@ export function activeWorkspace(): string | undefined {
 export async function openFile({ path, line }: { path: string; line?: number }): Promise<void> {
   const selection = line ? new vscode.Range(line - 1, 0, line - 1, 0) : undefined;
   await vscode.window.showTextDocument(vscode.Uri.file(path), { selection });
+}
+
+/** Lists a folder outside the workspace, which the Explorer cannot show, to open or delete from. */
+export async function pickFileIn(folder: string): Promise<void> {
+  const buttons = [{ iconPath: new vscode.ThemeIcon("trash"), tooltip: "Delete" }];
+  const root = vscode.Uri.file(folder);
+  const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { uri: vscode.Uri }>();
+  picker.title = folder;
+  picker.items = (await vscode.workspace.fs.readDirectory(root)).map(([label]) => ({
+    label,
+    buttons,
+    uri: vscode.Uri.joinPath(root, label),
+  }));
+  picker.onDidAccept(() => {
+    for (const { uri } of picker.selectedItems) void vscode.window.showTextDocument(uri);
+  });
+  picker.onDidTriggerItemButton(async ({ item: { label, uri } }) => {
+    const sure = await vscode.window.showWarningMessage(
+      `Delete ${label}?`,
+      { modal: true },
+      "Delete",
+    );
+    picker.hide();
+    if (sure) await vscode.workspace.fs.delete(uri);
+  });
+  picker.onDidHide(() => picker.dispose());
+  picker.show();
 }

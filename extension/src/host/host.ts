@@ -1,76 +1,78 @@
 // Wires the sidecar, the panel and the status bar together.
+import * as path from "node:path";
 import * as vscode from "vscode";
+import { isBusy } from "../shared/format";
 import { type Actions, type Call, messageOf, RELAYED } from "../shared/messages";
-import { affectsLaunch, explicitSettings, keepAlive, setKeepAlive } from "./configuration";
+import { actionsOf } from "./actions";
+import { affectsLaunch, explicitSettings, keepAlive } from "./configuration";
 import { CurrentTask } from "./currentTask";
-import { Diffs } from "./diffs";
-import { activeWorkspace, openFile } from "./editor";
+import { provideVersions } from "./diffs";
+import { Drafts } from "./drafts";
+import { folders } from "./editor";
+import { Inspector } from "./inspector";
 import { PANEL_ID, Panel } from "./panel";
 import { Profiles } from "./profiles";
+import { Reviews } from "./reviews";
 import { Sidecar } from "./sidecar/sidecar";
 import { StatusBar } from "./statusBar";
 
-const DRAFT = "draft";
-
 export class Host {
+  readonly log = vscode.window.createOutputChannel("Thermos", { log: true });
   readonly sidecar: Sidecar;
   readonly profiles: Profiles;
   readonly task: CurrentTask;
   readonly panel: Panel;
-  private readonly log = vscode.window.createOutputChannel("Thermos", { log: true });
+  readonly drafts: Drafts;
+  readonly reviews: Reviews;
+  readonly actions: Actions;
   private readonly statusBar = new StatusBar();
-  private readonly diffs = new Diffs();
-
-  readonly actions: Actions = {
-    ready: () => {
-      this.panel.emit("draft", this.context.workspaceState.get(DRAFT, ""));
-      this.publish();
-    },
-    saveDraft: (text) => this.context.workspaceState.update(DRAFT, text),
-    send: (text) => this.task.send(text),
-    choose: (choice) => this.task.choose(choice),
-    newTask: async () => {
-      await this.sidecar.ready();
-      await this.task.show(undefined);
-      await this.panel.reveal("show", "chat");
-    },
-    reopenTask: () => this.task.reopen(),
-    startDemo: async () => {
-      await this.sidecar.ready();
-      await this.task.startDemo();
-      await this.panel.reveal("show", "chat");
-    },
-    addProfile: async (preset) => {
-      if (!(await this.profiles.add(preset))) return;
-      if (this.task.state?.simulated) await this.task.show(undefined);
-      await this.task.choose({ profile: preset.name });
-      await this.panel.reveal("show", "chat");
-    },
-    setKey: (profile) => this.profiles.setKey(profile),
-    setKeepAlive,
-    openFile,
-    openDiff: ({ edit, applied }) =>
-      this.task.state && this.diffs.open(this.task.state.workspace, edit, applied),
-    copy: (text) => vscode.env.clipboard.writeText(text),
-    restart: () => this.sidecar.restart("the user asked"),
-    showLog: () => this.log.show(),
-  };
+  private readonly inspector = new Inspector();
 
   constructor(private readonly context: vscode.ExtensionContext) {
-    this.sidecar = new Sidecar(context, this.log, async () => {
-      await this.configure();
-      await this.profiles.sendKeys();
-      await this.task.reopen();
+    this.sidecar = new Sidecar(context, this.log, {
+      inspect: (params) => this.inspector.inspect(params),
+      restore: async () => {
+        await this.configure();
+        await this.profiles.sendKeys();
+        await this.task.restore();
+      },
     });
     this.profiles = new Profiles(this.sidecar, context.secrets);
     this.task = new CurrentTask(this.sidecar, context.workspaceState, this.log);
     this.panel = new Panel(context.extensionUri, (call) => this.handle(call));
-    context.subscriptions.push(this.log, this.statusBar, this.diffs, ...this.subscribe());
+    this.drafts = new Drafts(path.join(context.globalStorageUri.fsPath, "drafts"));
+    this.reviews = new Reviews(this.sidecar, this.log);
+    this.actions = actionsOf(this);
+    context.subscriptions.push(this.log, this.statusBar, this.inspector, ...this.subscribe());
+  }
+
+  publish(): void {
+    const { state: task, others, next, openError, workspace } = this.task;
+    const sidecar = this.sidecar.status;
+    const live = sidecar.kind === "ready" ? task : undefined;
+    this.statusBar.show(live);
+    this.reviews.follow(live);
+    this.panel.showApprovals([task, ...others].flatMap((each) => each?.pending ?? []).length);
+    this.panel.emit("state", {
+      sidecar,
+      task,
+      others: others.map(({ taskId, status }) => ({ taskId, status })),
+      next,
+      openError,
+      catalog: this.profiles.catalog,
+      storedKeys: this.profiles.storedKeys,
+      workspace,
+      folders: folders(),
+      keepAlive: keepAlive(),
+    });
   }
 
   private subscribe(): vscode.Disposable[] {
     const { sidecar, profiles, task, panel } = this;
     return [
+      ...provideVersions(sidecar),
+      vscode.workspace.onDidSaveTextDocument(({ uri }) => this.reportSave(uri)),
+      vscode.workspace.onDidSaveNotebookDocument(({ uri }) => this.reportSave(uri)),
       vscode.window.registerWebviewViewProvider(PANEL_ID, panel, {
         webviewOptions: { retainContextWhenHidden: true },
       }),
@@ -108,29 +110,20 @@ export class Host {
 
   private async configure(): Promise<void> {
     this.publish();
-    await this.sidecar.request("thermos/configure", explicitSettings(this.context.extension));
+    const settings = explicitSettings(this.context.extension);
+    await this.sidecar.request("thermos/configure", { ...settings, inspects: true });
   }
 
-  private inBackground(work: () => Promise<void>): void {
+  /** A checkpoint cannot otherwise tell the user's change from a command's. */
+  private reportSave({ scheme, fsPath }: vscode.Uri): void {
+    if (scheme !== "file" || ![this.task.state, ...this.task.others].some(isBusy)) return;
+    this.inBackground(() => this.sidecar.request("thermos/fileSaved", { path: fsPath }));
+  }
+
+  private inBackground(work: () => Promise<unknown>): void {
     this.sidecar
       .ready()
       .then(work)
       .catch((error) => this.log.warn(messageOf(error)));
-  }
-
-  private publish(): void {
-    const { state: task, next, openError } = this.task;
-    const sidecar = this.sidecar.status;
-    this.statusBar.show(sidecar.kind === "ready" ? task : undefined);
-    this.panel.showApprovals(task?.pending.length ?? 0);
-    this.panel.emit("state", {
-      sidecar,
-      task,
-      next,
-      openError,
-      catalog: this.profiles.catalog,
-      workspace: task?.workspace ?? activeWorkspace(),
-      keepAlive: keepAlive(),
-    });
   }
 }

@@ -14,6 +14,7 @@ function page(webview: vscode.Webview, dist: vscode.Uri): string {
     "form-action 'none'",
     `script-src 'nonce-${nonce}'`,
     `style-src ${webview.cspSource}`,
+    "img-src data:",
     `font-src ${webview.cspSource}`,
   ].join("; ");
   return `<!DOCTYPE html>
@@ -71,7 +72,7 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   showApprovals(count: number): void {
-    if (this.view) this.view.badge = { value: count, tooltip: "Waiting for your approval" };
+    if (this.view) this.view.badge = { value: count, tooltip: "Waiting for you" };
   }
 
   private post(message: HostMessage): void {

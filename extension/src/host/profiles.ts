@@ -1,6 +1,6 @@
 // The Profile catalog, and the API keys that go from SecretStorage to the sidecar.
 import * as vscode from "vscode";
-import type { Preset, ProfileCatalog } from "../protocol.generated";
+import type { ProfileCatalog, ProfileInfo } from "../protocol.generated";
 import type { Sidecar } from "./sidecar/sidecar";
 
 const SECRET = "apiKeys";
@@ -18,6 +18,8 @@ function askForKey(profile: { name: string; baseUrl?: string }): Thenable<string
 
 export class Profiles {
   catalog?: ProfileCatalog;
+  /** The Profiles that have a key in secret storage. */
+  storedKeys: string[] = [];
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChange = this.changed.event;
 
@@ -32,16 +34,18 @@ export class Profiles {
   }
 
   async sendKeys(): Promise<void> {
-    await this.sidecar.request("thermos/setKeys", { keys: await this.keys() });
+    const keys = await this.keys();
+    this.storedKeys = Object.keys(keys);
+    await this.sidecar.request("thermos/setKeys", { keys });
     await this.list();
   }
 
   /** False if the user backed out, in which case nothing is saved. */
-  async add({ name, api, model, baseUrl, needsKey }: Preset): Promise<boolean> {
+  async save({ name, api, model, baseUrl, needsKey }: ProfileInfo): Promise<boolean> {
     const key = needsKey ? await askForKey({ name, baseUrl }) : undefined;
     if (needsKey && !key) return false;
     await this.sidecar.request("thermos/saveProfile", { name, api, model, baseUrl });
-    await this.store(name, key);
+    await (key ? this.store(name, key) : this.list());
     return true;
   }
 
@@ -49,6 +53,10 @@ export class Profiles {
     const profile = this.catalog?.profiles.find((each) => each.name === name);
     const key = await askForKey(profile ?? { name });
     if (key) await this.store(name, key);
+  }
+
+  removeKey(name: string): Promise<void> {
+    return this.store(name, undefined);
   }
 
   async pickKeyToChange(): Promise<void> {
@@ -60,10 +68,10 @@ export class Profiles {
       })),
       ...Object.keys(await this.keys()).map((name) => ({
         label: `Remove the key for ${name}`,
-        run: () => this.store(name, undefined),
+        run: () => this.removeKey(name),
       })),
     ];
-    if (choices.length === 0) await vscode.commands.executeCommand("thermos.addProfile");
+    if (choices.length === 0) await vscode.commands.executeCommand("thermos.showProfiles");
     else await (await vscode.window.showQuickPick(choices, { title: "API keys" }))?.run();
   }
 

@@ -1,15 +1,14 @@
 // What the host and the webview say to each other. No API key appears here.
 import type {
   ChatDelta,
-  FileEdit,
   Mode,
-  Preset,
   ProfileCatalog,
+  ProfileInfo,
   Requests,
   TaskState,
 } from "../protocol.generated";
 
-export type View = "chat" | "inputs" | "cache" | "setup";
+export type View = "chat" | "history" | "inputs" | "cache" | "profiles";
 
 export type SidecarStatus =
   { kind: "starting"; message: string } | { kind: "failed"; message: string } | { kind: "ready" };
@@ -19,14 +18,43 @@ export interface Choice {
   profile?: string;
 }
 
+export interface Folder {
+  name: string;
+  uri: string;
+}
+
+export interface Message {
+  text: string;
+  /** Data URIs. */
+  images: string[];
+}
+
+export interface Outgoing extends Message {
+  taskId: string;
+  steer?: boolean;
+}
+
+export interface DiffTarget {
+  taskId: string;
+  /** An approval if the edit is only proposed, and otherwise a turn. */
+  itemId: string;
+  path: string;
+  proposed: boolean;
+}
+
 export interface PanelState {
   sidecar: SidecarStatus;
   keepAlive: boolean;
   /** The mode and Profile of the task that the first message will start. */
   next: Choice;
   workspace?: string;
+  folders: Folder[];
   catalog?: ProfileCatalog;
+  /** The names of the Profiles that have a key in secret storage. */
+  storedKeys: string[];
   task?: TaskState;
+  /** Tasks at work in the background. */
+  others: Pick<TaskState, "taskId" | "status">[];
   /** Why the stored task could not be opened. */
   openError?: string;
 }
@@ -45,6 +73,16 @@ export const RELAYED = [
   "thermos/compact",
   "thermos/undoCompaction",
   "thermos/getReport",
+  "thermos/dequeue",
+  "thermos/cancelCall",
+  "thermos/setChecklist",
+  "thermos/getImages",
+  "thermos/previewRewind",
+  "thermos/rewind",
+  "thermos/complete",
+  "thermos/listTasks",
+  "thermos/renameTask",
+  "thermos/testProfile",
 ] as const satisfies (keyof Requests)[];
 
 export type Relayed = (typeof RELAYED)[number];
@@ -52,18 +90,29 @@ export type Relayed = (typeof RELAYED)[number];
 /** What the webview may ask of the host itself. */
 export interface Actions {
   ready(): void;
-  saveDraft(text: string): void;
-  /** Settles once the message is in the chat, long before its turn ends. */
-  send(text: string): void;
+  /** With no task, the draft is that of the next one. */
+  loadDraft(owner: { taskId?: string }): Promise<Message>;
+  saveDraft(changed: Partial<Message> & { taskId?: string }): void;
+  startTask(): Promise<string>;
+  /** Settles once the message is in the chat or the queue, long before its turn ends. */
+  send(message: Outgoing): void;
   choose(choice: Choice): void;
+  chooseRoot(uri: string): void;
   newTask(): void;
+  openTask(taskId: string): void;
   reopenTask(): void;
+  exportTask(taskId: string): void;
+  deleteTask(taskId: string): void;
   startDemo(): void;
-  addProfile(preset: Preset): void;
+  /** Asks for a key if it needs one. False if the user backed out. */
+  saveProfile(profile: ProfileInfo): Promise<boolean>;
   setKey(profile: string): void;
+  removeKey(profile: string): void;
   setKeepAlive(enabled: boolean): void;
   openFile(target: { path: string; line?: number }): void;
-  openDiff(target: { edit: FileEdit; applied: boolean }): void;
+  pickFileIn(folder: string): void;
+  openDiff(target: DiffTarget): void;
+  openSettings(): void;
   copy(text: string): void;
   restart(): void;
   showLog(): void;
@@ -71,7 +120,8 @@ export interface Actions {
 
 export interface Events {
   state: PanelState;
-  draft: string;
+  /** Text to add to the draft. */
+  insert: string;
   chatChanged: ChatDelta;
   catalogChanged: null;
   show: View;

@@ -4,24 +4,26 @@ import type { PanelState, View } from "../shared/messages";
 import { act, on } from "./bridge";
 import { CacheView } from "./cache/CacheView";
 import { ChatView } from "./chat/ChatView";
-import { useDraft } from "./chat/useDraft";
+import { useDraft } from "./composer/useDraft";
+import { HistoryView } from "./history/HistoryView";
+import { ProfilesView } from "./profiles/ProfilesView";
 import { InputsView } from "./prompt/InputsView";
 import { RefreshDialog } from "./prompt/RefreshDialog";
 import { RefreshPromptButton } from "./prompt/RefreshPromptButton";
 import { SetupView } from "./setup/SetupView";
 import { SidecarNotice } from "./setup/SidecarNotice";
+import { Tabs } from "./Tabs";
 import { Banner } from "./ui/Banner";
 import { Failures } from "./ui/Failures";
-
-const TABS = { chat: "Chat", inputs: "Inputs", cache: "Cache" };
 
 export function App() {
   const [state, setState] = useState<PanelState>();
   const [chosen, setView] = useState<View>("chat");
   const [refreshing, setRefreshing] = useState(false);
-  const draft = useDraft();
+  const draft = useDraft(state?.task?.taskId);
   useEffect(() => on("state", setState), []);
   useEffect(() => on("show", setView), []);
+  useEffect(() => on("insert", () => setView("chat")), []);
   useEffect(() => on("confirmRefresh", () => setRefreshing(true)), []);
   useEffect(() => void act("ready"), []);
 
@@ -34,20 +36,7 @@ export function App() {
 
   return (
     <>
-      {!firstRun && (
-        <nav className="tabs" aria-label="Views">
-          {Object.entries(TABS).map(([name, label]) => (
-            <button
-              key={name}
-              type="button"
-              aria-current={view === name ? "page" : undefined}
-              onClick={() => setView(name as View)}
-            >
-              {label}
-            </button>
-          ))}
-        </nav>
-      )}
+      {!firstRun && <Tabs view={chosen} state={state} onChange={setView} />}
       <SidecarNotice status={sidecar} />
       <Failures />
       {task?.simulated && (
@@ -58,6 +47,8 @@ export function App() {
       {task && <RefreshPromptButton freshness={task.freshness} onClick={confirmRefresh} />}
       <main>
         {view === "chat" && <ChatView state={state} catalog={catalog} draft={draft} />}
+        {view === "history" && <HistoryView state={state} />}
+        {view === "profiles" && <ProfilesView catalog={catalog} storedKeys={state.storedKeys} />}
         {view === "inputs" && <InputsView workspace={workspace} task={task} />}
         {view === "cache" && <CacheView task={task} />}
         {view === "setup" && <SetupView catalog={catalog} keepAlive={state.keepAlive} />}

@@ -31,7 +31,7 @@ export function request<M extends Relayed>(method: M, params: Requests[M]["param
 }
 
 export function act<A extends keyof Actions>(action: A, ...params: Parameters<Actions[A]>) {
-  return call(action, params[0]);
+  return call(action, params[0]) as Promise<Awaited<ReturnType<Actions[A]>>>;
 }
 
 /** Returns the function that unsubscribes. */

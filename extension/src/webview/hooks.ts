@@ -1,6 +1,8 @@
 // Hooks that several views share.
-import { useEffect, useState } from "react";
+import { useEffect, useReducer, useState } from "react";
 import { messageOf } from "../shared/messages";
+
+const TYPING_PAUSE_MS = 200;
 
 /** Seconds since the epoch, once a second. */
 export function useNow(): number {
@@ -10,6 +12,21 @@ export function useNow(): number {
     return () => clearInterval(timer);
   }, []);
   return now / 1000;
+}
+
+/** A number to put in a version, and the function that raises it. */
+export function useRevision() {
+  return useReducer((count: number) => count + 1, 0);
+}
+
+/** The text as it was when the user last paused. */
+export function useSettled(text: string): string {
+  const [settled, setSettled] = useState(text);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(text), TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [text]);
+  return settled;
 }
 
 /** Loads again whenever `version` changes, showing the last answer meanwhile. */

@@ -3,6 +3,8 @@ import "@vscode/codicons/dist/codicon.css";
 import "./styles/base.css";
 import "./styles/chat.css";
 import "./styles/code.css";
+import "./styles/composer.css";
+import "./styles/lists.css";
 import "./styles/views.css";
 import { createRoot } from "react-dom/client";
 import { App } from "./App";

@@ -2,7 +2,7 @@
 import type { ChildProcess } from "node:child_process";
 import * as vscode from "vscode";
 import { CloseAction, ErrorAction, LanguageClient } from "vscode-languageclient/node";
-import type { Notifications, Requests } from "../../protocol.generated";
+import type { Inspection, InspectParams, Notifications, Requests } from "../../protocol.generated";
 import { messageOf, type SidecarStatus } from "../../shared/messages";
 import { launch } from "./launch";
 
@@ -14,6 +14,12 @@ class QuietClient extends LanguageClient {
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
   }
+}
+
+interface Editor {
+  /** Brings each new process up to date before it counts as ready. */
+  restore(): Promise<void>;
+  inspect(params: InspectParams): Promise<Inspection>;
 }
 
 export class Sidecar {
@@ -30,8 +36,7 @@ export class Sidecar {
   constructor(
     private readonly context: vscode.ExtensionContext,
     private readonly log: vscode.LogOutputChannel,
-    /** Brings each new process up to date before it counts as ready. */
-    private readonly restore: () => Promise<void>,
+    private readonly editor: Editor,
   ) {}
 
   /** Subscribe before the first start. */
@@ -88,7 +93,7 @@ export class Sidecar {
       const client = this.connect(child);
       this.running = { client, child };
       await client.start();
-      await this.restore();
+      await this.editor.restore();
       this.watch(child);
       this.setStatus({ kind: "ready" });
     } catch (error) {
@@ -110,6 +115,7 @@ export class Sidecar {
     for (const [method, emitter] of this.handlers) {
       client.onNotification(method, (params) => emitter.fire(params));
     }
+    client.onRequest("thermos/inspect", (params: InspectParams) => this.editor.inspect(params));
     return client;
   }
 

@@ -1,19 +1,27 @@
 // The chat, and everything that sits above the composer.
-import type { ProfileCatalog } from "../../protocol.generated";
+
+import { useMemo, useState } from "react";
+import type { ProfileCatalog, TaskState } from "../../protocol.generated";
+import { isBusy } from "../../shared/format";
 import type { PanelState } from "../../shared/messages";
 import { act } from "../bridge";
 import { ColdCacheNotice } from "../cache/ColdCacheNotice";
 import { Meters } from "../cache/Meters";
 import { PromptCacheHealthBanner } from "../cache/PromptCacheHealthBanner";
+import { profileOf, RootChoice } from "../composer/Choices";
+import { Composer } from "../composer/Composer";
+import { Queue } from "../composer/Queue";
+import type { Draft } from "../composer/useDraft";
+import { type Rewind, RewindDialog } from "../rewind/RewindDialog";
 import { MissingKey } from "../setup/MissingKey";
 import { Banner } from "../ui/Banner";
 import { Button } from "../ui/Button";
 import { Icon } from "../ui/Icon";
 import { Problems } from "../ui/Problems";
-import { Composer } from "./Composer";
+import { ChatContext } from "./context";
+import { FocusChain } from "./FocusChain";
 import { Transcript } from "./Transcript";
 import { TurnStatus } from "./TurnStatus";
-import type { Draft } from "./useDraft";
 
 function Welcome({ workspace }: { workspace?: string }) {
   return (
@@ -39,6 +47,46 @@ function OpenError({ message }: { message: string }) {
   );
 }
 
+function Conversation({
+  task,
+  connected,
+  draft,
+}: {
+  task: TaskState;
+  connected: boolean;
+  draft: Draft;
+}) {
+  const { taskId } = task;
+  const [rewind, setRewind] = useState<Rewind>();
+  const idle = connected && !isBusy(task);
+  const chat = useMemo(
+    () => ({ taskId, startRewind: idle ? setRewind : undefined }),
+    [taskId, idle],
+  );
+  return (
+    <ChatContext value={chat}>
+      <FocusChain task={task} />
+      <Transcript task={task} connected={connected} />
+      {idle && task.canUndoRewind && (
+        <div className="working row">
+          <span className="grow muted">Rewound.</span>
+          <Button look="link" onClick={() => setRewind({ kind: "undo" })}>
+            Undo rewind
+          </Button>
+        </div>
+      )}
+      {rewind && (
+        <RewindDialog
+          taskId={taskId}
+          rewind={rewind}
+          draft={draft}
+          onClose={() => setRewind(undefined)}
+        />
+      )}
+    </ChatContext>
+  );
+}
+
 interface Props {
   state: PanelState;
   catalog: ProfileCatalog;
@@ -46,14 +94,14 @@ interface Props {
 }
 
 export function ChatView({ state, catalog, draft }: Props) {
-  const { task, next, openError, workspace } = state;
+  const { task, openError, workspace } = state;
   const connected = state.sidecar.kind === "ready";
-  const profile = task?.profile ?? next.profile ?? catalog.default ?? catalog.profiles[0]?.name;
+  const profile = profileOf(state);
   const lacksKey = catalog.profiles.find(({ name, needsKey }) => name === profile && needsKey);
   return (
     <>
       {task ? (
-        <Transcript key={task.taskId} task={task} connected={connected} />
+        <Conversation key={task.taskId} task={task} connected={connected} draft={draft} />
       ) : (
         <Welcome workspace={workspace} />
       )}
@@ -70,7 +118,9 @@ export function ChatView({ state, catalog, draft }: Props) {
         )}
         {draft.error && <Banner level="error">{draft.error}</Banner>}
       </div>
-      <Composer state={state} catalog={catalog} profile={profile} draft={draft} />
+      {task && <Queue task={task} draft={draft} />}
+      <RootChoice state={state} />
+      <Composer state={state} draft={draft} />
       {task && <Meters task={task} />}
     </>
   );

@@ -1,7 +1,7 @@
 // A unified diff, coloured, with a way into the editor's diff view.
 import type { FileEdit } from "../../protocol.generated";
-import { act } from "../bridge";
 import { IconButton } from "../ui/Icon";
+import { Scroller } from "../ui/Scroller";
 
 const LINES_SHOWN = 400;
 const CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
@@ -22,24 +22,23 @@ export function DiffStat({ edit }: { edit: FileEdit }) {
   );
 }
 
-export function Diff({ edit, applied }: { edit: FileEdit; applied: boolean }) {
+export function Diff({ edit, onOpen }: { edit: FileEdit; onOpen?(): void }) {
   const lines = body(edit);
-  const open = () => act("openDiff", { edit, applied });
   return (
     <div className="diff">
       <div className="row">
         <span className="grow">{edit.path}</span>
         <DiffStat edit={edit} />
-        <IconButton icon="diff" label="Open in the diff editor" onClick={open} />
+        {onOpen && <IconButton icon="diff" label="Open in the diff editor" onClick={onOpen} />}
       </div>
-      <pre>
+      <Scroller>
         {lines.slice(0, LINES_SHOWN).map((line, index) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: a diff's lines never move
           <span key={index} className={CLASSES[line.charAt(0)]}>
             {line}
           </span>
         ))}
-      </pre>
+      </Scroller>
       {lines.length > LINES_SHOWN && (
         <div className="row">{lines.length - LINES_SHOWN} more lines are in the diff editor.</div>
       )}

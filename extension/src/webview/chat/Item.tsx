@@ -1,43 +1,12 @@
 // One entry of the chat.
 import { memo } from "react";
-import type { ChatItem, NoticeItem, ToolItem, TurnItem } from "../../protocol.generated";
-import { dollars, percent, plural, tokens } from "../../shared/format";
+import type { ChatItem, NoticeItem } from "../../protocol.generated";
 import { Fold } from "../ui/Fold";
 import { Icon } from "../ui/Icon";
-import { Diff, DiffStat } from "./Diff";
 import { Markdown } from "./Markdown";
-
-const TOOL_ICONS = {
-  running: "loading",
-  waiting: "shield",
-  done: "check",
-  failed: "error",
-  denied: "circle-slash",
-  cancelled: "debug-stop",
-};
-
-function Tool({ item: { title, status, text, edit } }: { item: ToolItem }) {
-  const summary = (
-    <>
-      <Icon name={TOOL_ICONS[status]} />
-      <span className="grow tool-title" title={title}>
-        {title}
-      </span>
-      {status !== "done" && <span className="muted">{status}</span>}
-      {edit && status === "done" && <DiffStat edit={edit} />}
-    </>
-  );
-  return (
-    <Fold className={`tool ${status}`} summary={summary}>
-      {(edit || text) && (
-        <>
-          {edit && <Diff edit={edit} applied={status === "done"} />}
-          {text && <pre className="output">{text}</pre>}
-        </>
-      )}
-    </Fold>
-  );
-}
+import { Tool } from "./Tool";
+import { Turn } from "./Turn";
+import { UserMessage } from "./UserMessage";
 
 function Notice({ item: { level, text, detail } }: { item: NoticeItem }) {
   const summary = (
@@ -54,23 +23,10 @@ function Notice({ item: { level, text, detail } }: { item: NoticeItem }) {
   );
 }
 
-function Turn({ item }: { item: TurnItem }) {
-  return (
-    <div className="turn" title={plural(item.requests, "request")}>
-      <span>{tokens(item.promptTokens)} in</span>
-      <span>{tokens(item.outputTokens)} out</span>
-      <span>
-        {item.hitRate === undefined ? "hit rate unknown" : `${percent(item.hitRate)} cached`}
-      </span>
-      <span>{item.usd === undefined ? "cost unknown" : dollars(item.usd)}</span>
-    </div>
-  );
-}
-
 function content(item: ChatItem) {
   switch (item.kind) {
     case "user":
-      return <div className="user">{item.text}</div>;
+      return <UserMessage item={item} />;
     case "assistant":
       return <Markdown text={item.text} />;
     case "thinking":

@@ -1,11 +1,13 @@
 // Renders the model's Markdown, which is untrusted: no HTML, no images, only web links.
-import { type ComponentProps, useRef, useState } from "react";
+import { type ComponentProps, memo, useRef, useState } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import rehypeHighlight from "rehype-highlight";
 import rehypeSanitize from "rehype-sanitize";
 import remarkGfm from "remark-gfm";
 import { act } from "../bridge";
 import { IconButton } from "../ui/Icon";
+import { Scroller } from "../ui/Scroller";
+import { blocksOf } from "./blocks";
 
 const COPIED_MS = 1500;
 
@@ -20,7 +22,7 @@ function CodeBlock({ children }: ComponentProps<"pre">) {
   };
   return (
     <div className="code-block">
-      <pre ref={block}>{children}</pre>
+      <Scroller ref={block}>{children}</Scroller>
       <IconButton icon={copied ? "check" : "copy"} label="Copy code" onClick={copy} />
     </div>
   );
@@ -43,16 +45,19 @@ const components: Components = {
 const highlighter = rehypeHighlight();
 const rehypePlugins = [rehypeSanitize, () => highlighter];
 
+const Block = memo(({ text }: { text: string }) => (
+  <ReactMarkdown remarkPlugins={[remarkGfm]} rehypePlugins={rehypePlugins} components={components}>
+    {text}
+  </ReactMarkdown>
+));
+
 export function Markdown({ text }: { text: string }) {
   return (
     <div className="markdown">
-      <ReactMarkdown
-        remarkPlugins={[remarkGfm]}
-        rehypePlugins={rehypePlugins}
-        components={components}
-      >
-        {text}
-      </ReactMarkdown>
+      {blocksOf(text).map((block, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: text only grows at its end
+        <Block key={index} text={block} />
+      ))}
     </div>
   );
 }

@@ -1,12 +1,12 @@
 // What the turn is doing, or why it stopped.
 import type { Retry, TaskState } from "../../protocol.generated";
 import { duration } from "../../shared/format";
+import { Pending } from "../approvals/Pending";
 import { request } from "../bridge";
 import { useNow } from "../hooks";
 import { Banner } from "../ui/Banner";
 import { Button } from "../ui/Button";
 import { Icon } from "../ui/Icon";
-import { ApprovalCard } from "./ApprovalCard";
 
 function RetryCountdown({ retry }: { retry: Retry }) {
   const wait = retry.at - useNow();
@@ -20,12 +20,7 @@ function RetryCountdown({ retry }: { retry: Retry }) {
 
 export function TurnStatus({ task }: { task: TaskState }) {
   const { taskId, status, retry, error } = task;
-  const [approval, ...queued] = task.pending;
-  if (approval) {
-    return (
-      <ApprovalCard key={approval.id} taskId={taskId} approval={approval} queued={queued.length} />
-    );
-  }
+  if (task.pending.length > 0) return <Pending task={task} />;
   if (retry) return <RetryCountdown retry={retry} />;
   if (status === "running") {
     return (

@@ -1,9 +1,9 @@
 // Every prompt input, with its toggle, size and problems.
-import { useEffect, useReducer, useState } from "react";
+import { useEffect, useState } from "react";
 import type { InputInfo, TaskState, ToggleScope } from "../../protocol.generated";
 import { tokens } from "../../shared/format";
-import { on, request } from "../bridge";
-import { useLoaded } from "../hooks";
+import { act, on, request } from "../bridge";
+import { useLoaded, useRevision } from "../hooks";
 import { Banner } from "../ui/Banner";
 import { Button } from "../ui/Button";
 import { FileLink, Problems } from "../ui/Problems";
@@ -54,15 +54,16 @@ function Inputs({ workspace, task }: { workspace: string; task?: TaskState }) {
   const where = { workspace, taskId: task?.taskId };
   const [picked, setScope] = useState<ToggleScope>("task");
   const scope = picked === "task" && !task ? "workspace" : picked;
-  const [changes, reload] = useReducer((count: number) => count + 1, 0);
-  useEffect(() => on("catalogChanged", reload), []);
+  const [changes, reload] = useRevision();
+  useEffect(() => on("catalogChanged", reload), [reload]);
   const { value: catalog, error } = useLoaded(
     () => request("thermos/listInputs", where),
-    JSON.stringify([where, task?.freshness, changes]),
+    JSON.stringify([where, task?.freshness, task?.status, changes]),
   );
   if (error) return <Banner level="error">{error}</Banner>;
   if (!catalog) return null;
 
+  const { memoryFolder } = catalog;
   const row = (input: InputInfo) => (
     <InputRow
       key={input.id}
@@ -97,6 +98,19 @@ function Inputs({ workspace, task }: { workspace: string; task?: TaskState }) {
           </section>
         );
       })}
+      <h3>Memory</h3>
+      {memoryFolder ? (
+        <Button look="link" onClick={() => act("pickFileIn", memoryFolder)}>
+          Open the remembered facts
+        </Button>
+      ) : (
+        <p className="muted">Nothing yet. Ask the model to remember a fact.</p>
+      )}
+      <h3>Capabilities</h3>
+      <p className="muted">Subagents, web tools, the browser, images and the Focus Chain.</p>
+      <Button look="link" onClick={() => act("openSettings")}>
+        Open the settings
+      </Button>
     </div>
   );
 }

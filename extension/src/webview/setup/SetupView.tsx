@@ -1,48 +1,13 @@
-// The first-run screen, which also adds Profiles later.
-import { useState } from "react";
-import type { Preset, ProfileCatalog } from "../../protocol.generated";
+// The first-run screen.
+import type { ProfileCatalog } from "../../protocol.generated";
 import { act } from "../bridge";
+import { NewProfile } from "../profiles/ProfileForm";
 import { Button } from "../ui/Button";
 import { FileLink, Problems } from "../ui/Problems";
 import { MissingKey } from "./MissingKey";
 
-function ProfileForm({ preset }: { preset: Preset }) {
-  const [model, setModel] = useState(preset.model);
-  const [baseUrl, setBaseUrl] = useState(preset.baseUrl ?? "");
-  const connect = (event: { preventDefault(): void }) => {
-    event.preventDefault();
-    void act("addProfile", {
-      ...preset,
-      model: model.trim(),
-      baseUrl: baseUrl.trim() || undefined,
-    });
-  };
-  return (
-    <form onSubmit={connect}>
-      <label className="field">
-        Model
-        <input required value={model} onChange={(event) => setModel(event.target.value)} />
-      </label>
-      <label className="field">
-        Base URL
-        <input
-          type="url"
-          placeholder="The provider's own"
-          value={baseUrl}
-          onChange={(event) => setBaseUrl(event.target.value)}
-        />
-      </label>
-      <Button look="primary" type="submit">
-        {preset.needsKey ? "Enter API key" : "Connect"}
-      </Button>
-    </form>
-  );
-}
-
 export function SetupView({ catalog, keepAlive }: { catalog: ProfileCatalog; keepAlive: boolean }) {
-  const { presets, profiles, problems, path } = catalog;
-  const [picked, setPicked] = useState<string>();
-  const preset = presets.find(({ name }) => name === picked) ?? presets[0];
+  const { profiles, problems, path } = catalog;
   return (
     <div className="page setup">
       <h2>Connect a model</h2>
@@ -52,17 +17,7 @@ export function SetupView({ catalog, keepAlive }: { catalog: ProfileCatalog; kee
       </p>
       <Problems problems={problems} />
       {profiles.map(({ name, needsKey }) => needsKey && <MissingKey key={name} profile={name} />)}
-      <label className="field">
-        Provider
-        <select value={preset?.name} onChange={(event) => setPicked(event.target.value)}>
-          {presets.map(({ name, label }) => (
-            <option key={name} value={name}>
-              {label}
-            </option>
-          ))}
-        </select>
-      </label>
-      {preset && <ProfileForm key={preset.name} preset={preset} />}
+      <NewProfile catalog={catalog} />
       {profiles.length > 0 && (
         <p className="muted">
           Profiles are kept in <FileLink file="profiles.json" path={path} />.

@@ -7,13 +7,15 @@ export function Icon({ name }: { name: string }) {
 interface IconButtonProps {
   icon: string;
   label: string;
+  hint?: string;
   disabled?: boolean;
   onClick(): void;
 }
 
-export function IconButton({ icon, label, ...rest }: IconButtonProps) {
+export function IconButton({ icon, label, hint, ...rest }: IconButtonProps) {
+  const title = hint ? `${label} (${hint})` : label;
   return (
-    <button type="button" className="icon-button" title={label} aria-label={label} {...rest}>
+    <button type="button" className="icon-button" title={title} aria-label={label} {...rest}>
       <Icon name={icon} />
     </button>
   );

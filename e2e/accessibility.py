@@ -1,0 +1,16 @@
+"""Runs axe-core in the panel."""
+
+from e2e.code_server import ROOT
+
+AXE = ROOT / "extension/node_modules/axe-core/axe.min.js"
+SERIOUS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
+    .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`))
+"""
+
+
+def serious_findings(window):
+    body = window.panel.locator("body")
+    if not body.evaluate("() => 'axe' in window"):
+        body.evaluate(f"() => {{ {AXE.read_text('utf-8')} }}")
+    return body.evaluate(SERIOUS)

@@ -1,0 +1,90 @@
+"""What Thermos learns from the editor: buffers, diagnostics, selections, roots and trust."""
+
+import json
+
+from playwright.sync_api import expect
+
+from e2e.scenario import FIX, last_message
+from thermos.simulator import Call, Reply
+
+
+def read(path):
+    return Reply(calls=[Call("read_file", {"path": path})])
+
+
+def test_an_unsaved_buffer_is_not_overwritten(open_window, provider, repository):
+    provider.script(read("cart.py"), Reply(calls=[Call("edit_file", FIX)]), Reply("Save it first."))
+    original = (repository / "cart.py").read_text()
+    window = open_window(provider)
+    window.open_file("cart.py")
+    window.page.keyboard.insert_text("# mine")
+    expect(window.page.locator(".tab.dirty")).to_be_visible()
+    window.send("Fix it.")
+    window.button("Allow").click()
+    window.expect_reply("Save it first.")
+    assert "unsaved changes" in last_message(provider)
+    assert (repository / "cart.py").read_text() == original
+    expect(window.editor).to_contain_text("# mine")
+
+
+def test_a_new_error_in_a_closed_file_reaches_the_model(open_window, provider, repository):
+    (repository / "broken.json").write_text("{")
+    (repository / "prices.json").write_text('{"tea": 300, "cup": 900}\n')
+    edit = {"path": "prices.json", "old_text": "300,", "new_text": "350"}
+    provider.script(read("prices.json"), Reply(calls=[Call("edit_file", edit)]), Reply("Oops."))
+    window = open_window(provider)
+    window.open_file("broken.json")
+    expect(window.page.locator(".squiggly-error")).to_be_attached()
+    window.send("Raise the price, and see @problems too.")
+    expect(window.approval).to_be_visible()
+    assert b"broken.json:1: error" in provider.exchanges[0].raw
+    window.button("Allow").click()
+    window.expect_reply("Oops.")
+    assert "prices.json:1: error: Expected comma" in last_message(provider)
+    expect(window.page.locator(".tab.active")).to_contain_text("broken.json")
+
+
+def test_a_task_starts_in_the_root_of_the_active_file(open_window, provider, repository, tmp_path):
+    site, workspace = tmp_path / "site", tmp_path / "both.code-workspace"
+    site.mkdir()
+    (site / "AGENTS.md").write_text("Pages are plain text.\n")
+    (site / "home page.txt").write_text("Welcome\nto the shop\n")
+    workspace.write_text(json.dumps({"folders": [{"path": "shop"}, {"path": "site"}]}))
+    provider.script(Reply("In the site."), Reply("In the shop."))
+    window = open_window(provider, workspace=workspace)
+    root = window.panel.get_by_label("Start in")
+    expect(root).to_have_value(repository.as_uri())
+
+    window.open_file("home page.txt")
+    expect(root).to_have_value(site.as_uri())
+    for keys in ("Control+Home", "Shift+End", "Control+Alt+l"):
+        window.page.keyboard.press(keys)
+    expect(window.message).to_have_value('@"home page.txt":1-1 ')
+    window.button("Send").click()
+    window.expect_reply("In the site.")
+    assert "plain text" in json.dumps(provider.exchanges[-1].body["system"])
+    assert "Welcome" in last_message(provider)
+    assert "to the shop" not in last_message(provider)
+    assert str(repository) in last_message(provider)
+
+    window.command("Thermos: New Task")
+    root.select_option(label="shop")
+    window.send("And here?")
+    window.expect_reply("In the shop.")
+    assert "whole cents" in json.dumps(provider.exchanges[-1].body["system"])
+
+
+def test_it_stays_off_until_the_workspace_is_trusted(open_window, provider, code_server):
+    trust = {"security.workspace.trust.enabled": True}
+    trust |= {"security.workspace.trust.startupPrompt": "never"}
+    window = open_window(provider, start=False, user=trust)
+    page = window.page
+    page.locator(".statusbar-item", has_text="Restricted Mode").click()
+    grant = page.locator(".workspace-trust-editor .monaco-button", has_text="Trust").first
+    expect(grant).to_be_visible()
+    expect(page.locator('.activitybar a[aria-label^="Thermos"]')).to_have_count(0)
+    assert code_server.sidecars() == []
+    grant.click()
+    window.open_panel()
+    window.wait_until_started()
+    assert len(code_server.sidecars()) == 1

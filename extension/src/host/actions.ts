@@ -1,0 +1,60 @@
+// What the panel may ask of the host.
+import * as vscode from "vscode";
+import type { Actions } from "../shared/messages";
+import { setKeepAlive } from "./configuration";
+import { openDiff } from "./diffs";
+import { openFile, pickFileIn } from "./editor";
+import type { Host } from "./host";
+
+export function actionsOf(host: Host): Actions {
+  const { sidecar, panel, task, profiles, drafts } = host;
+  const showChat = () => panel.reveal("show", "chat");
+  return {
+    ready: () => host.publish(),
+    loadDraft: ({ taskId }) => drafts.load(taskId),
+    saveDraft: ({ taskId, ...changed }) => drafts.save(taskId, changed),
+    startTask: () => task.start(),
+    send: (message) => task.send(message),
+    choose: (choice) => task.choose(choice),
+    chooseRoot: (uri) => task.chooseRoot(uri),
+    async newTask() {
+      await sidecar.ready();
+      await task.show(undefined);
+      await showChat();
+    },
+    openTask: (taskId) => task.open(taskId),
+    reopenTask: () => task.reopen(),
+    async exportTask(taskId) {
+      const { markdown: content } = await sidecar.request("thermos/exportTask", { taskId });
+      const document = await vscode.workspace.openTextDocument({ language: "markdown", content });
+      await vscode.window.showTextDocument(document);
+    },
+    async deleteTask(taskId) {
+      await sidecar.request("thermos/deleteTask", { taskId });
+      await task.forget(taskId);
+      await drafts.save(taskId, { text: "", images: [] });
+    },
+    async startDemo() {
+      await sidecar.ready();
+      await task.startDemo();
+      await showChat();
+    },
+    async saveProfile(profile) {
+      if (!(await profiles.save(profile))) return false;
+      if (task.state?.simulated) await task.show(undefined);
+      if (!task.state) await task.choose({ profile: profile.name });
+      return true;
+    },
+    setKey: (profile) => profiles.setKey(profile),
+    removeKey: (profile) => profiles.removeKey(profile),
+    setKeepAlive,
+    openFile,
+    pickFileIn,
+    openDiff,
+    openSettings: () =>
+      vscode.commands.executeCommand("workbench.action.openSettings", "@ext:thermos.thermos"),
+    copy: (text) => vscode.env.clipboard.writeText(text),
+    restart: () => sidecar.restart("the user asked"),
+    showLog: () => host.log.show(),
+  };
+}

@@ -1,0 +1,43 @@
+// Asks for the user's yes or no to an edit, a command or another tool.
+import { useState } from "react";
+import { act } from "../bridge";
+import { Diff } from "../chat/Diff";
+import { Button } from "../ui/Button";
+import { Scroller } from "../ui/Scroller";
+import { Card, type CardProps } from "./Card";
+
+export function ApprovalCard({ taskId, approval }: CardProps) {
+  const { id: itemId, command, edit, alwaysAllow } = approval;
+  const [feedback, setFeedback] = useState("");
+  return (
+    <Card taskId={taskId} approval={approval} kind="Approval" icon="shield">
+      {(answer) => (
+        <>
+          {command && <Scroller className="output">{command}</Scroller>}
+          {edit && (
+            <Diff
+              edit={edit}
+              onOpen={() => act("openDiff", { taskId, itemId, path: edit.path, proposed: true })}
+            />
+          )}
+          <input
+            aria-label="Feedback for the model"
+            placeholder="Say why, or what to do instead"
+            value={feedback}
+            onChange={(event) => setFeedback(event.target.value)}
+          />
+          <div className="actions">
+            <Button look="primary" onClick={() => answer("allow", feedback)}>
+              Allow
+            </Button>
+            {alwaysAllow && (
+              <Button onClick={() => answer("always", feedback)}>Always allow</Button>
+            )}
+            <Button onClick={() => answer("deny", feedback)}>Reject</Button>
+          </div>
+          {alwaysAllow && <small className="muted">Always allow: {alwaysAllow}</small>}
+        </>
+      )}
+    </Card>
+  );
+}

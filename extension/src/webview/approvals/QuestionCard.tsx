@@ -1,0 +1,39 @@
+// A question from the model: pick one of its options, or answer in other words.
+import { useState } from "react";
+import { Button } from "../ui/Button";
+import { Card, type CardProps } from "./Card";
+
+export function QuestionCard(props: CardProps) {
+  const [text, setText] = useState("");
+  return (
+    <Card {...props} kind="Question" icon="question">
+      {(answer) => (
+        <form
+          className="question"
+          onSubmit={(event) => {
+            event.preventDefault();
+            void answer("allow", text);
+          }}
+        >
+          {[...new Set(props.approval.options)].map((option) => (
+            <Button key={option} onClick={() => answer("allow", option)}>
+              {option}
+            </Button>
+          ))}
+          <input
+            aria-label="Your answer"
+            placeholder="Your answer"
+            value={text}
+            onChange={(event) => setText(event.target.value)}
+          />
+          <div className="actions">
+            <Button look="primary" type="submit" disabled={!text.trim()}>
+              Answer
+            </Button>
+            <Button onClick={() => answer("deny")}>Skip</Button>
+          </div>
+        </form>
+      )}
+    </Card>
+  );
+}

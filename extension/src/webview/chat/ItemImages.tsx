@@ -1,0 +1,13 @@
+// The images of a message or a tool's result, fetched only while it is on screen.
+import { useContext } from "react";
+import type { ToolItem, UserItem } from "../../protocol.generated";
+import { imagesOf } from "../composer/images";
+import { useLoaded } from "../hooks";
+import { Thumbnails } from "../ui/Thumbnails";
+import { ChatContext } from "./context";
+
+export function ItemImages({ item }: { item: UserItem | ToolItem }) {
+  const { taskId } = useContext(ChatContext);
+  const { value = [], error } = useLoaded(() => imagesOf(taskId, item), item.id);
+  return error ? <div className="muted">{error}</div> : <Thumbnails uris={value} />;
+}

@@ -1,0 +1,66 @@
+// The mode, the Profile and, for a new task in a multi-root workspace, the folder.
+import type { PanelState } from "../../shared/messages";
+import { act } from "../bridge";
+
+const MODES = [
+  { mode: "plan", label: "Plan", hint: "Read and plan; change nothing" },
+  { mode: "act", label: "Act", hint: "Edit files and run commands" },
+] as const;
+
+export function modeOf({ task, next }: PanelState) {
+  return task?.mode ?? next.mode ?? "act";
+}
+
+export function profileOf({ task, next, catalog }: PanelState) {
+  return task?.profile ?? next.profile ?? catalog?.default ?? catalog?.profiles[0]?.name;
+}
+
+export function RootChoice({ state: { task, folders, workspace } }: { state: PanelState }) {
+  if (task || folders.length < 2) return null;
+  return (
+    <label className="row root-choice">
+      Start in
+      <select value={workspace} onChange={(event) => act("chooseRoot", event.target.value)}>
+        {folders.map(({ name, uri }) => (
+          <option key={uri} value={uri}>
+            {name}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+export function Choices({ state }: { state: PanelState }) {
+  const { task, catalog } = state;
+  const [mode, profile] = [modeOf(state), profileOf(state)];
+  const names = new Set([...(catalog?.profiles ?? []).map(({ name }) => name), profile ?? ""]);
+  return (
+    <>
+      <fieldset className="segmented" aria-label="Mode">
+        {MODES.map((each) => (
+          <button
+            key={each.mode}
+            type="button"
+            title={each.hint}
+            aria-pressed={each.mode === mode}
+            onClick={() => each.mode !== mode && act("choose", { mode: each.mode })}
+          >
+            {each.label}
+          </button>
+        ))}
+      </fieldset>
+      <select
+        aria-label="Profile"
+        title={task?.model}
+        value={profile}
+        disabled={task?.simulated}
+        onChange={(event) => act("choose", { profile: event.target.value })}
+      >
+        {[...names].map((name) => (
+          <option key={name}>{name}</option>
+        ))}
+      </select>
+    </>
+  );
+}

@@ -1,0 +1,85 @@
+// Makes a Profile from a preset, or edits one. The host asks for the key itself.
+import { useState } from "react";
+import type { ProfileCatalog, ProfileInfo } from "../../protocol.generated";
+import { act } from "../bridge";
+import { Button } from "../ui/Button";
+
+interface Props {
+  initial: ProfileInfo;
+  /** The names in use. Absent when editing, where the name is fixed. */
+  taken?: string[];
+  onDone?(): void;
+}
+
+export function ProfileForm({ initial, taken, onDone }: Props) {
+  const [name, setName] = useState(initial.name);
+  const [model, setModel] = useState(initial.model);
+  const [baseUrl, setBaseUrl] = useState(initial.baseUrl ?? "");
+  const clashes = taken?.includes(name.trim());
+  const needsKey = Boolean(taken) && initial.needsKey;
+  const save = async (event: { preventDefault(): void }) => {
+    event.preventDefault();
+    const typed = { name: name.trim(), model: model.trim(), baseUrl: baseUrl.trim() || undefined };
+    if (await act("saveProfile", { ...typed, api: initial.api, needsKey })) onDone?.();
+  };
+  return (
+    <form onSubmit={save}>
+      {taken && (
+        <label className="field">
+          Name
+          <input
+            required
+            value={name}
+            aria-invalid={clashes}
+            onChange={(event) => setName(event.target.value)}
+          />
+          {clashes && <small role="alert">Another Profile has this name.</small>}
+        </label>
+      )}
+      <label className="field">
+        Model
+        <input required value={model} onChange={(event) => setModel(event.target.value)} />
+      </label>
+      <label className="field">
+        Base URL
+        <input
+          type="url"
+          placeholder="The provider's own"
+          value={baseUrl}
+          onChange={(event) => setBaseUrl(event.target.value)}
+        />
+      </label>
+      <div className="actions">
+        <Button look="primary" type="submit" disabled={clashes}>
+          {needsKey ? "Enter API key" : "Save"}
+        </Button>
+        {onDone && <Button onClick={onDone}>Cancel</Button>}
+      </div>
+    </form>
+  );
+}
+
+export function NewProfile({ catalog, onDone }: { catalog: ProfileCatalog; onDone?(): void }) {
+  const { presets, profiles } = catalog;
+  const [picked, setPicked] = useState<string>();
+  const preset = presets.find(({ name }) => name === picked) ?? presets[0];
+  if (!preset) return null;
+  const taken = profiles.map(({ name }) => name);
+  let name = preset.name;
+  for (let number = 2; taken.includes(name); number++) name = `${preset.name}-${number}`;
+  return (
+    <>
+      <label className="field">
+        Provider
+        <select value={preset.name} onChange={(event) => setPicked(event.target.value)}>
+          {presets.map((each) => (
+            <option key={each.name} value={each.name}>
+              {each.label}
+            </option>
+          ))}
+        </select>
+      </label>
+      <ProfileForm key={preset.name} initial={{ ...preset, name }} taken={taken} onDone={onDone} />
+    </>
+  );
+}
