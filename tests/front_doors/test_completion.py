@@ -72,3 +72,11 @@ async def test_commands_are_the_enabled_workflows_and_skills(rig, complete):
     uri = rig.workspace.as_uri()
     await task.call("toggleInput", workspace=uri, input_id="skill:pdf", enabled=False, scope="task")
     assert (await complete("/pd", task.id), await complete("/pd")) == ([], ["/pdf"])
+
+
+@pytest.mark.parametrize("name", ["odd name.txt", "odd,name.txt", "odd(1)", "problems"])
+async def test_a_completed_mention_attaches_its_file(rig, complete, name):
+    rig.write(name, "Its content.")
+    (mention,) = [each for each in await complete(f"@{name}") if each != "@problems"]
+    await (await rig.start()).send(f"Read {mention}, please.")
+    assert rig.sent("Its content.") == 1
