@@ -10,6 +10,9 @@ from dev_shell import EXTENSION, ROOT, CommandError, npm, run, venv
 MANIFEST = EXTENSION / "package.json"
 SIDECAR_LOCK = ROOT / "server" / "requirements.txt"
 DIST = ROOT / "dist"
+SETTINGS_PAGE = ROOT / "docs" / "settings.md"
+PROTOCOL_PAGE = ROOT / "docs" / "protocol.md"
+TABLE_MARK = "<!-- `python3 dev.py generate` writes the rest of this page. -->"
 
 
 def _protocol_types() -> str:
@@ -28,7 +31,39 @@ def _manifest() -> str:
     return json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
 
 
-GENERATED = {EXTENSION / "src/protocol.generated.ts": _protocol_types, MANIFEST: _manifest}
+def _with_table(page: Path, table: str) -> str:
+    """The page as it is, up to the table that ends it."""
+    text = page.read_text(encoding="utf-8")
+    return f"{text.partition(TABLE_MARK)[0]}{TABLE_MARK}\n\n{table}"
+
+
+def _settings_page() -> str:
+    rows = ["| Setting | Default | Workspace may set it | |", "|---|---|---|---|"]
+    for key, entry in json.loads(_manifest())["contributes"]["configuration"]["properties"].items():
+        default, shared = (
+            json.dumps(entry["default"]),
+            "yes" if entry["scope"] == "window" else "no",
+        )
+        description = entry.get("markdownDescription") or entry["description"]
+        if "enum" in entry:
+            description += f" One of {', '.join(f'`{each}`' for each in entry['enum'])}."
+        rows.append(
+            f"| `{key.removeprefix('thermos.')}` | `{default}` | {shared} | {description} |"
+        )
+    return _with_table(SETTINGS_PAGE, "\n".join(rows) + "\n")
+
+
+def _protocol_page() -> str:
+    table = run(venv("python"), "-m", "thermos_protocol.markdown", capture=True)
+    return _with_table(PROTOCOL_PAGE, table)
+
+
+GENERATED = {
+    EXTENSION / "src/protocol.generated.ts": _protocol_types,
+    MANIFEST: _manifest,
+    SETTINGS_PAGE: _settings_page,
+    PROTOCOL_PAGE: _protocol_page,
+}
 
 
 def generate() -> None:

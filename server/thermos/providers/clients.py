@@ -1,6 +1,5 @@
 """The official SDKs' clients, cut off from the environment. Everything here is slow to call."""
 
-import importlib
 from typing import TYPE_CHECKING, Any, cast
 
 from attrs import frozen
@@ -12,15 +11,21 @@ if TYPE_CHECKING:
     import httpx2
 
 _CONNECT_SECONDS = 15.0
-_SDKS: dict[Api, tuple[str, str, dict[str, Any]]] = {
-    "anthropic-messages": ("anthropic", "AsyncAnthropic", {"open_telemetry": False}),
-    "openai-responses": ("openai", "AsyncOpenAI", {}),
-    "openai-chat": ("openai", "AsyncOpenAI", {}),
+_SDKS: dict[Api, tuple[str, dict[str, Any]]] = {
+    "anthropic-messages": ("AsyncAnthropic", {"open_telemetry": False}),
+    "openai-responses": ("AsyncOpenAI", {}),
+    "openai-chat": ("AsyncOpenAI", {}),
 }
 
 
 def import_sdk(api: Api) -> Any:
-    return importlib.import_module(_SDKS[api][0])
+    if api == "anthropic-messages":
+        import anthropic
+
+        return anthropic
+    import openai
+
+    return openai
 
 
 @frozen
@@ -50,7 +55,7 @@ def connect(api: Api, url: str, api_key: str | None, stall_seconds: float) -> Cl
     import httpx2
 
     sdk = import_sdk(api)
-    _, class_name, arguments = _SDKS[api]
+    class_name, arguments = _SDKS[api]
     direct = {f"all://{f'[{host}]' if ':' in host else host}": None for host in LOOPBACK_HOSTS}
     # llama.cpp drops connections that it offered to keep, and without TLS a new one is cheap.
     limits = httpx2.Limits(max_keepalive_connections=20 if url.startswith("https:") else 0)
