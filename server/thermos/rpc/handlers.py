@@ -200,8 +200,10 @@ class Handlers:
         return task.state()
 
     async def get_images(self, params: p.ItemParams) -> Images:
-        branch = self._task(params.task_id).agent.history.transcript.branch
-        images = images_of(branch, params.item_id)
+        task = self._task(params.task_id)
+        queued = {each.id: each.images for each in task.turns.inbox.messages}
+        branch = task.agent.history.transcript.branch
+        images = queued.get(params.item_id) or images_of(branch, params.item_id)
         return Images(tuple(f"data:{each.media_type};base64,{each.data}" for each in images))
 
     async def get_versions(self, params: p.GetVersionsParams) -> FileVersions:
