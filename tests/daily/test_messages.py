@@ -108,3 +108,12 @@ async def test_an_unsaved_buffer_is_never_overwritten(rig):
     await turn
     assert versions == {"path": "a.txt", "before": "old\n", "after": "new\n"}
     assert target.read_text() == "old\n" and rig.sent("unsaved changes") == 1
+
+
+async def test_fenced_text_gives_no_mention_and_no_title(rig):
+    rig.write("a.txt", "swordfish")
+    task = await rig.start()
+    state = await task.send("Review this.\n\n```diff\n+see @a.txt\n```")
+    assert (state["title"], rig.sent("swordfish")) == ("Review this.", 0)
+    await task.send("```\ncode\n```\nAnd @a.txt")
+    assert rig.sent("swordfish") == 1

@@ -69,7 +69,8 @@ class Composer:
         if facts.no_rules and not self._hints.read().no_rules:
             self._hints.update(lambda hints: evolve(hints, no_rules=True))
         if not context.choices.title:
-            context.choose(title=" ".join(typed[:1000].split())[:_TITLE_CHARACTERS] or "Image")
+            opening = typed[:1000].partition("\n```")[0]
+            context.choose(title=" ".join(opening.split())[:_TITLE_CHARACTERS] or "Image")
 
     async def _facts(self, typed: str, editor: EditorContext | None) -> NoteFacts:
         workspace, conversation = self._context.workspace, self._agent.history.conversation

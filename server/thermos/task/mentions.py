@@ -20,6 +20,8 @@ _MENTION = re.compile(
     r"""(?<![^\s(\[])@(?:"(?P<quoted>[^"\n]{1,1000})"|(?P<bare>[^\s":,;]{1,1000}))"""
     r"(?::(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?)?"
 )
+# Pasted or piped code is quoted, not said.
+_FENCED = re.compile(r"^(`{3,}+).*?(?:^\1`*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _MOST_MENTIONS = 50
 _NOT_ATTACHED = "Not attached: read it if you need it."
 
@@ -34,7 +36,7 @@ class Attachments:
 async def attach(text: str, context: ToolContext, editor: Editor, tokens: int) -> Attachments:
     """A word that names nothing, such as a decorator, stays a word."""
     attached = Attachments()
-    mentions = {match[0]: match for match in _MENTION.finditer(text)}
+    mentions = {match[0]: match for match in _MENTION.finditer(_FENCED.sub("", text))}
     for match in list(mentions.values())[:_MOST_MENTIONS]:
         name = match["quoted"] or match["bare"].rstrip(".!?)]'`")
         with suppress(OSError, ValueError):
