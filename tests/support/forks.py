@@ -1,0 +1,83 @@
+"""Real sidecars that start in milliseconds, forked by tests/faults/launcher.py."""
+
+import asyncio
+import json
+import mmap
+import struct
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.support.client import until
+from tests.support.frames import FrameClient
+from tests.support.stdio import clean_environment
+
+_TRIGGER = struct.Struct("qd64s")
+_LAUNCHER = Path(__file__).parents[1] / "faults" / "launcher.py"
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class ForkedClient(FrameClient):
+    async def kill(self):
+        with suppress(psutil.NoSuchProcess):
+            self.process.kill()
+        await self.ended()
+
+    async def ended(self):
+        await until(lambda: has_ended(self.process))
+        await self.listening
+        self.writer.close()
+
+    async def close(self):
+        self.writer.close()
+        await self.ended()
+
+
+class Forks:
+    def __init__(self, folder):
+        self._socket, trigger = folder / "socket", folder / "trigger"
+        trigger.write_bytes(bytes(_TRIGGER.size))
+        with trigger.open("r+b") as file:
+            self._trigger = mmap.mmap(file.fileno(), 0)
+        self._launcher = subprocess.Popen(
+            [sys.executable, "-P", _LAUNCHER, self._socket, trigger],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=clean_environment(),
+        )
+        assert self._launcher.stdout.readline() == b"ready\n"
+
+    def adopt(self, rig):
+        """From now on the rig's sidecars are forks."""
+
+        async def connect():
+            self.arm(0)
+            reader, writer = await asyncio.open_unix_connection(self._socket)
+            writer.write(json.dumps(rig.environment).encode() + b"\n")
+            process = psutil.Process(int(await reader.readline()))
+            rig.client = ForkedClient(reader, writer)
+            rig.client.process = process
+
+        rig.connect = connect
+        return rig
+
+    def arm(self, writes, share=0.0):
+        """The sidecar kills itself at that write from now, after that share of it. 0 is never."""
+        self._trigger[:] = _TRIGGER.pack(writes, share, b"")
+
+    def read(self):
+        """How many writes are left, and where the last went."""
+        left, _, where = _TRIGGER.unpack(self._trigger)
+        return left, where.rstrip(b"\0").decode()
+
+    def close(self):
+        self._launcher.communicate()
