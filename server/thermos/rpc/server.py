@@ -34,6 +34,8 @@ _METHOD_OF = {cls: method for method, cls in NOTIFICATIONS.items()}
 def _envelope_converter() -> cattrs.Converter:
     """Leaves params as plain JSON. By default pygls makes named tuples, which rename keys."""
     envelopes = cattrs.Converter()
+    for id_type in (int | str, int | str | None):
+        envelopes.register_structure_hook(id_type, lambda message_id, _: message_id)
     envelopes.register_structure_hook(
         JsonRPCRequestMessage, lambda data, cls: cls(**{"params": None} | data)
     )
