@@ -150,6 +150,13 @@ class TurnEnded:
     kind: Literal["end"] = "end"
 
 
+@frozen
+class Lost:
+    """Stands in for entries that cannot be read. It is never written."""
+
+    kind: Literal["lost"] = "lost"
+
+
 Event = (
     UserSaid
     | Accepted
@@ -162,6 +169,7 @@ Event = (
     | ChecklistEdited
     | Noted
     | TurnEnded
+    | Lost
 )
 
 

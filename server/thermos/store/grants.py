@@ -4,11 +4,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from thermos.errors import ThermosError
 from thermos.files import decode_text, parse_jsonc, write_atomically
-from thermos.store.document import FORMAT_VERSION, DamagedFileError, check_version
-
-_LOCK_SECONDS = 5
+from thermos.store.document import FORMAT_VERSION, DamagedFileError, check_version, updating
 
 
 class Grants:
@@ -28,19 +25,10 @@ class Grants:
         return self._parsed[1]
 
     def add(self, grants: Iterable[str]) -> None:
-        from filelock import FileLock, Timeout
-
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(f"{self._path}.lock", timeout=_LOCK_SECONDS):
-                content = {
-                    "formatVersion": FORMAT_VERSION,
-                    "grants": sorted({*self.all(), *grants}),
-                }
-                text = json.dumps(content, ensure_ascii=False, indent=2) + "\n"
-                write_atomically(self._path, text.encode("utf-8", "replace"))
-        except Timeout as error:
-            raise ThermosError(f"Another Thermos is holding {self._path}. Try again.") from error
+        with updating(self._path):
+            content = {"formatVersion": FORMAT_VERSION, "grants": sorted({*self.all(), *grants})}
+            text = json.dumps(content, ensure_ascii=False, indent=2) + "\n"
+            write_atomically(self._path, text.encode("utf-8", "replace"))
 
     def _parse(self, data: bytes) -> frozenset[str]:
         if not data.strip():

@@ -2,17 +2,35 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from thermos.errors import ThermosError
+from attrs import frozen
+
 from thermos.files import to_json
-from thermos.store.document import FORMAT_VERSION, DamagedFileError, check_version
+from thermos.store.document import (
+    FORMAT_VERSION,
+    UNREADABLE,
+    DamagedFileError,
+    check_version,
+    explained,
+)
 from thermos_protocol.converter import converter
 
 T = TypeVar("T")
 
 _HEADER = to_json({"formatVersion": FORMAT_VERSION}) + b"\n"
+_TORN = b"\x18"
+"""ASCII's "cancel". It ends a line that a crash tore, which tells that from later damage."""
+_LISTED_LINES = 5
+
+
+@frozen
+class DamagedLine:
+    number: int
 
 
 class AppendLog(Generic[T]):
@@ -24,45 +42,63 @@ class AppendLog(Generic[T]):
         self._cls = cls
 
     def read(self) -> list[T]:
-        """Every whole line. One that a crash tore was never acknowledged, so it is passed over."""
+        return [each for each in self.scan() if not isinstance(each, DamagedLine)]
+
+    def scan(self) -> Iterator[T | DamagedLine]:
+        """Every line. One that a crash tore was never acknowledged, so it is passed over."""
         structure = converter.get_structure_hook(self._cls)
-        values: list[T] = []
         self.damaged_lines = []
-        try:
-            file = self.path.open("rb")
-        except FileNotFoundError:
-            return values
-        with file:
+        with (
+            explained("read", self.path),
+            suppress(FileNotFoundError),
+            self.path.open("rb") as file,
+        ):
             for number, line in enumerate(file, start=1):
                 try:
-                    data = json.loads(line)
+                    data = json.loads(line.rstrip(b"\r\n" + _TORN))
                     if "formatVersion" in data:
                         check_version(data, self.path)
                     else:
-                        values.append(structure(data, self._cls))
-                except (ValueError, TypeError, ExceptionGroup):
-                    self.damaged_lines.append(number)
-        return values
+                        yield structure(data, self._cls)
+                except UNREADABLE:
+                    if line.strip() and not _is_torn(line, number):
+                        self.damaged_lines.append(number)
+                        yield DamagedLine(number)
 
     def append(self, value: T, *, durable: bool = False) -> None:
-        """With `durable`, it also survives a power cut."""
+        """With `durable`, it also survives a power cut. If it fails, the file is as it was."""
         line = to_json(converter.unstructure(value, self._cls)) + b"\n"
-        try:
-            with self.path.open("a+b") as file:
-                if file.tell() == 0:
-                    line = _HEADER + line
-                else:
-                    file.seek(-1, os.SEEK_END)
-                    if file.read(1) != b"\n":
-                        line = b"\n" + line
-                file.write(line)
+        with explained("write", self.path), self.path.open("a+b", buffering=0) as file:
+            size = file.tell()
+            try:
+                unwritten = memoryview(_opening(file, size) + line)
+                while unwritten:
+                    unwritten = unwritten[file.write(unwritten) :]
                 if durable:
-                    file.flush()
                     os.fsync(file.fileno())
-        except OSError as error:
-            raise ThermosError(f"Cannot write {self.path}: {error.strerror}.") from error
+            except OSError:
+                with suppress(OSError):
+                    file.truncate(size)
+                raise
 
     def damage(self) -> DamagedFileError:
-        lines = ", ".join(map(str, self.damaged_lines[:5]))
-        where = f" at line {lines}" if lines else ""
+        lines = ", ".join(map(str, self.damaged_lines[:_LISTED_LINES]))
+        more = " and others" if len(self.damaged_lines) > _LISTED_LINES else ""
+        where = f" at line {lines}{more}" if lines else ""
         return DamagedFileError(f"{self.path} is damaged{where}. It was left as it is.")
+
+
+def _is_torn(line: bytes, number: int) -> bool:
+    if number == 1:
+        return _HEADER.startswith(line.rstrip(b"\r\n" + _TORN))
+    return not line.endswith(b"\n") or line.rstrip(b"\r\n").endswith(_TORN)
+
+
+def _opening(file: FileIO, size: int) -> bytes:
+    """What must come before the next line."""
+    if size == 0:
+        return _HEADER
+    file.seek(-1, os.SEEK_END)
+    if file.read(1) == b"\n":
+        return b""
+    return _TORN + b"\n" + (_HEADER if size < len(_HEADER) else b"")

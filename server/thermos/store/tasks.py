@@ -92,16 +92,18 @@ class TaskFolder:
         return choices
 
     def save(self, choices: TaskChoices) -> None:
-        self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with document.explained("write", self.path):
+            self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
         document.save(self.choices, choices)
 
     def lock(self) -> FileLock:
         """The system releases it if the process dies."""
         lock = FileLock(self.path / "lock", thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise ThermosError(
-                f"Task {self.id} is open in another window or terminal. Close it there first."
-            ) from None
+        with document.explained("write", self.path):
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise ThermosError(
+                    f"Task {self.id} is open in another window or terminal. Close it there first."
+                ) from None
         return lock

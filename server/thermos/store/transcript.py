@@ -2,21 +2,52 @@
 
 from pathlib import Path
 
-from thermos.store.entries import Entry, Event, new_id
-from thermos.store.log import AppendLog
+from attrs import evolve
+
+from thermos.store.entries import Entry, Event, Lost, Rebased, new_id
+from thermos.store.log import AppendLog, DamagedLine
 
 
 class Transcript:
     def __init__(self, path: Path) -> None:
         self._log = AppendLog(path, Entry)
-        self.entries = {entry.id: entry for entry in self._log.read()}
-        self.branch = self._trace(next(reversed(self.entries), None))
+        self.entries: dict[str, Entry] = {}
+        self._has_gap = False
+        last = None
+        for line in self._log.scan():
+            if isinstance(line, DamagedLine):
+                last = self._gap(f"lost-{line.number}", last)
+            elif line.id not in self.entries:
+                if line.parent is not None and line.parent not in self.entries:
+                    line = evolve(line, parent=self._gap(line.parent, last).id)
+                last = self.entries.setdefault(line.id, line)
+        self.branch = self._trace(last.id if last else None)
+
+    def _gap(self, gap_id: str, last: Entry | None) -> Entry:
+        """Joins what follows some damage to what came before it."""
+        if last and isinstance(last.event, Lost):
+            return last
+        if gap_id in self.entries:
+            return self.entries[gap_id]
+        gap = Entry(gap_id, last.id if last else None, last.at if last else 0, Lost())
+        self.entries[gap_id], self._has_gap = gap, True
+        return gap
+
+    def damage(self) -> str | None:
+        return f"{self._log.damage()} All the rest was kept." if self._has_gap else None
+
+    def begin(self, start: Rebased, at: float) -> None:
+        """Gives it a first entry, if it is new or has lost its own."""
+        if not self.branch:
+            self.append(start, at)
+        elif not isinstance(self.branch[0].event, Rebased):
+            first = Entry(new_id(), None, self.branch[0].at, start)
+            self.branch[:1] = (first, evolve(self.branch[0], parent=first.id))
+            self.entries |= {entry.id: entry for entry in self.branch[:2]}
 
     def _trace(self, wanted: str | None) -> list[Entry]:
         branch: list[Entry] = []
         while wanted is not None:
-            if wanted not in self.entries or len(branch) > len(self.entries):
-                raise self._log.damage()
             branch.append(self.entries[wanted])
             wanted = branch[-1].parent
         return branch[::-1]

@@ -1,6 +1,7 @@
 """Books one conversation's requests, and keeps track of its cache."""
 
 import asyncio
+from contextlib import suppress
 
 from attrs import define, evolve
 
@@ -10,6 +11,7 @@ from thermos.cache.health import PromptCacheHealthTracker
 from thermos.cache.misses import Circumstances, diagnose
 from thermos.cache.retention import Situation
 from thermos.cache.state import Warmth
+from thermos.errors import ThermosError
 from thermos.messages import Usage
 from thermos.models.traits import Lifetime
 from thermos.providers.base import Reply, WireRequest
@@ -111,7 +113,12 @@ class Accounts:
     def accept(self, charge: Charge) -> None:
         charge.accepted = True
         # Once the events that came with the first chunk are read, the input's count may be known.
-        asyncio.get_running_loop().call_soon(lambda: charge.closed or self._book(charge, None))
+        asyncio.get_running_loop().call_soon(self._book_so_far, charge)
+
+    def _book_so_far(self, charge: Charge) -> None:
+        if not charge.closed:
+            with suppress(ThermosError):  # Booking it for good tries again, and reports.
+                self._book(charge, None)
 
     def close(self, charge: Charge, reply: Reply | None) -> None:
         charge.closed = True

@@ -86,6 +86,7 @@ class Agent:
         while True:
             if steer and history.conversation.awaits_reply:
                 await steer()
+            self.context.workspace.require_folder()
             self._announce_changes()
             scope = await self.requester.scope()
             tokens = history.conversation.tokens()

@@ -37,6 +37,8 @@ def items_of(entry: Entry) -> Iterator[ChatItem]:
         case entries.Rebased() if event.summary:
             text = "Earlier messages were summarised. The model can still search them."
             yield chat.NoticeItem(entry.id, "info", text, event.summary)
+        case entries.Lost():
+            yield chat.NoticeItem(entry.id, "warning", "Part of this chat is missing here.")
         case entries.Noted():
             yield event.item
         case entries.TurnEnded():

@@ -10,7 +10,7 @@ from thermos.files import digest, signature
 from thermos.messages import UserMessage
 from thermos.prompt.onboarding import INIT_COMMAND, INIT_WORKFLOW
 from thermos.store import entries
-from thermos.store.document import SharedDocument
+from thermos.store.document import LearntDocument
 from thermos.store.entries import NoteFacts
 from thermos.store.tasks import Outgoing
 from thermos.task import mentions
@@ -34,7 +34,7 @@ class Composer:
         self._agent = agent
         self._context = agent.context
         self._digests: dict[str, tuple[object, str]] = {}
-        self._hints = SharedDocument(agent.context.workspace.folder / "hints.json", _Hints())
+        self._hints = LearntDocument(agent.context.workspace.folder / "hints.json", _Hints())
 
     async def say(self, outgoing: Outgoing, toolset: Toolset) -> None:
         context, agent, typed = self._context, self._agent, outgoing.text

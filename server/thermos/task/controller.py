@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -11,7 +12,9 @@ from thermos.clock import Clock
 from thermos.errors import ThermosError
 from thermos.freshness.coordinator import Source
 from thermos.freshness.registry import Subscription
+from thermos.store.document import DamagedFileError
 from thermos.store.tasks import TaskChoices, TaskFolder
+from thermos.task.recovery import load_choices
 from thermos.task.services import Listener, Services
 from thermos.task.task import Task
 from thermos.task.workspace import Workspace
@@ -87,16 +90,21 @@ class TaskController:
             return self._tasks[task_id]
 
     async def _open(self, folder: TaskFolder) -> Task:
-        folder.load()
-        lock = folder.lock()
-        choices = folder.load()  # Another sidecar may have changed them until now.
+        with suppress(DamagedFileError):
+            folder.load()  # Taking the lock of a task that does not exist would make its folder.
+        lock, notices = folder.lock(), list[str]()
+        try:
+            choices = load_choices(folder, self.config, notices.append)
+        except BaseException:
+            lock.release()
+            raise
         workspace = self._workspace(Path(choices.workspace))
         workspace.task_toggles[folder.id] = choices.toggles
         self.services.learn_pauses()
         task = None
         try:
             task = Task(self.services, workspace, folder, choices, lock)
-            await task.open()
+            await task.open(notices)
         except BaseException:
             if task:
                 await task.close()

@@ -8,6 +8,8 @@ from thermos.store.entries import Entry, NoteFacts, Rebased
 from thermos.task.estimator import TokenEstimator
 from thermos_protocol.task import BuildReason, ChecklistItem
 
+_GAP = UserMessage("[Part of this conversation is missing here, as its stored copy was damaged.]")
+
 
 @frozen
 class Breaks:
@@ -51,6 +53,8 @@ class Conversation:
         self.said_since_rewind = 0
         self.last_end: Entry | None = None
         self.in_turn = False
+        self.has_gap = False
+        """Entries were lost, so nothing can be sent before a repair."""
         self._when_settled = (self.facts, self.loaded)
         self._rebase(start)
 
@@ -71,7 +75,7 @@ class Conversation:
                 self._add(event.recorded)
                 self.seen.update(event.seen)
                 self.loaded = self.loaded | event.loaded
-                self.open_calls = self.open_calls[1:]
+                self._close_call(event.recorded)
                 if event.checklist is not None:
                     self.checklist = event.checklist
                     self.facts = evolve(self.facts, checklist=event.checklist)
@@ -88,6 +92,10 @@ class Conversation:
                     self.breaks, self.in_turn = evolve(self.breaks, rewound=True), False
             case entries.TurnEnded():
                 self.last_end, self.in_turn = entry, False
+            case entries.Lost():
+                self._add(Recorded(_GAP, []))
+                self._settle()
+                self.has_gap, self.open_calls, self.in_turn = True, [], False
 
     @property
     def awaits_reply(self) -> bool:
@@ -100,6 +108,11 @@ class Conversation:
     def _add(self, recorded: Recorded) -> None:
         self.messages.append(recorded)
         self.estimator.add(recorded.message)
+
+    def _close_call(self, result: Recorded) -> None:
+        """By its id, since an earlier call's result may not have fitted on the disk."""
+        assert isinstance(result.message, ToolResult)
+        self.open_calls = [call for call in self.open_calls if call.id != result.message.call_id]
 
     def _settle(self) -> None:
         self.settled = len(self.messages)
@@ -127,6 +140,7 @@ class Conversation:
     def _rebase(self, event: Rebased) -> None:
         self.base, self.messages, self.delivered = event, [], set(event.delivered)
         self.accepted = self.settled = event.accepted
+        self.has_gap = False
         self.estimator.start_over()
         for recorded in event.messages:
             self._add(recorded)

@@ -97,7 +97,8 @@ class History:
         """Whether the stored wire blocks are valid, as they are, behind this prompt."""
         conversation = self.conversation
         in_force = {change.id for change in prompt.appended}
-        return conversation.base.prefix == prompt.prefix and conversation.delivered <= in_force
+        is_whole = not conversation.has_gap and conversation.delivered <= in_force
+        return is_whole and conversation.base.prefix == prompt.prefix
 
     def rebase(
         self,

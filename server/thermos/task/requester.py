@@ -93,7 +93,9 @@ class Requester:
         """Makes any build that is due, and brings the conversation into line with it."""
         scope = await self.peek()
         prompt = self._prompts.for_request(scope.profile)
-        if not self._history.follows(prompt):
+        if self._history.conversation.has_gap:
+            self._history.repair(prompt)
+        elif not self._history.follows(prompt):
             self._history.rebase(prompt, prompt.build_reason)
         return evolve(scope, prompt=prompt)
 

@@ -1,6 +1,5 @@
 """What all the tasks of one sidecar share."""
 
-import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
@@ -8,19 +7,16 @@ from typing import Protocol
 from thermos.background import Background
 from thermos.cache.pauses import PauseModel
 from thermos.clock import Clock
-from thermos.errors import ThermosError
 from thermos.freshness.coordinator import Source
 from thermos.freshness.registry import WorkspacePromptInputWatcherRegistry
 from thermos.providers.transport import Transport
-from thermos.store.document import SharedDocument
+from thermos.store.document import LearntDocument
 from thermos.store.endpoints import Rejections
 from thermos.store.waits import Waits
 from thermos.task.configuration import Configuration
 from thermos.task.editor import Editor
 from thermos_protocol.chat import ChatDelta
 from thermos_protocol.task import TaskState
-
-_log = logging.getLogger(__name__)
 
 
 class Listener(Protocol):
@@ -52,17 +48,14 @@ class Services:
         self.editor = Editor()
         self.background = Background()
         self.watchers = WorkspacePromptInputWatcherRegistry(home, listener.warn)
-        self.rejections = SharedDocument(home / "cache" / "endpoints.json", Rejections())
+        self.rejections = LearntDocument(home / "cache" / "endpoints.json", Rejections())
         self.pauses = PauseModel.learnt()
-        self._waits = SharedDocument(home / "cache" / "waits.json", Waits())
+        self._waits = LearntDocument(home / "cache" / "waits.json", Waits())
 
     def learn_pauses(self, change: Callable[[Waits], Waits] | None = None) -> None:
-        try:
-            if change:
-                self._waits.update(change)
-            self.pauses = self._waits.read().model(self.clock.now())
-        except (ThermosError, OSError) as error:
-            _log.warning("Pauses are not being learnt: %s", error)
+        if change:
+            self._waits.update(change)
+        self.pauses = self._waits.read().model(self.clock.now())
 
     async def aclose(self) -> None:
         self.watchers.close()

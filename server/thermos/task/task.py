@@ -10,6 +10,7 @@ from thermos.cache.state import input_price
 from thermos.errors import ThermosError
 from thermos.models.profile import Profile
 from thermos.prompt.service import SystemPromptCacheService
+from thermos.store.entries import new_id
 from thermos.store.tasks import TaskChoices, TaskFolder
 from thermos.store.transcript import Transcript
 from thermos.task.agent import Agent
@@ -23,7 +24,7 @@ from thermos.task.rewind import Rewinder
 from thermos.task.services import Services
 from thermos.task.turns import Turns
 from thermos.task.workspace import Workspace
-from thermos_protocol.chat import ChatDelta
+from thermos_protocol.chat import ChatDelta, NoticeItem
 from thermos_protocol.task import (
     CacheState,
     ContextUse,
@@ -60,15 +61,14 @@ class Task:
         self._publishing: asyncio.Handle | None = None
         self._published: TaskState | None = None
 
-    async def open(self) -> None:
-        context, notices = self.context, list[str]()
+    async def open(self, notices: list[str]) -> None:
+        context = self.context
         transcript = await asyncio.to_thread(Transcript, context.folder.transcript)
         prompts = SystemPromptCacheService(context.folder.context, context.namespace, context.clock)
         prompt = await prompts.start(
             self._profile, lambda: read_inputs(context, patiently=True), notices.append
         )
-        if not transcript.branch:
-            transcript.append(start_of(prompt), context.clock.now())
+        transcript.begin(start_of(prompt), context.clock.now())
         history = History(transcript, self.chat, context.clock)
         self.agent = Agent(context, history, prompts, self._profile, "turn")
         self.changes = FileChanges(context, history)
@@ -76,6 +76,8 @@ class Task:
         self.turns = Turns(self.agent, self.changes)
         for text in notices:
             history.notice("warning", text)
+        for text in filter(None, (transcript.damage(), context.ledger.damage())):
+            self.chat.put(NoticeItem(new_id(), "warning", text))  # Not stored: the file is left be.
         self.drift = Drift(self.agent)
         self._is_open = True
         await self.drift.coordinator.flush()
@@ -96,6 +98,8 @@ class Task:
                 self._is_open = False
                 await self.agent.keeper.aclose()
                 await self.drift.aclose()
+                with suppress(ThermosError):
+                    self.context.ledger.save()
             await self.context.jobs.aclose()
             await self.context.browser.aclose()
         finally:

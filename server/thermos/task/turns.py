@@ -52,10 +52,14 @@ class Turns:
             self._history.close_calls()
             error = "Thermos was closed or stopped in the middle of this turn."
             self._history.add(TurnEnded(TurnItem(new_id(), 0), "interrupted", error))
-        for message in self.inbox.messages:
-            if message.id in self._history.transcript.entries:  # A crash came just after it left.
-                self.inbox.remove(message.id)
+        self._unqueue_sent()
         self._go_on_from_history()
+
+    def _unqueue_sent(self) -> None:
+        """A crash or a full disk can come between storing a message and taking it off the queue."""
+        for message in self.inbox.messages:
+            if message.id in self._history.transcript.entries:
+                self.inbox.remove(message.id)
 
     def _go_on_from_history(self) -> None:
         ended = self._history.conversation.last_end
@@ -137,6 +141,7 @@ class Turns:
 
         async def turn() -> None:
             # Stop waits for this part, so that a message which was accepted is never lost.
+            self._unqueue_sent()
             if message:
                 self._history.close_calls()
                 if self.last and self.last.outcome == "refused":
@@ -144,7 +149,7 @@ class Turns:
                 await self._say(message, toolset)
             await self._stoppable(work())
 
-        return self._start(turn)
+        return self._start(turn, message)
 
     async def _say(self, message: Outgoing, toolset: Toolset) -> None:
         await self._composer.say(message, toolset)
@@ -163,14 +168,16 @@ class Turns:
             self._working.cancel()
         await self._working
 
-    def _start(self, work: Callable[[], Awaitable[None]]) -> Awaitable[None]:
+    def _start(
+        self, work: Callable[[], Awaitable[None]], message: Outgoing | None = None
+    ) -> Awaitable[None]:
         self.require_idle()
         self._agent.keeper.stop()
-        self._running = asyncio.create_task(self._run(work))
+        self._running = asyncio.create_task(self._run(work, message))
         self._context.changed()
         return asyncio.shield(self._running)
 
-    async def _run(self, work: Callable[[], Awaitable[None]]) -> None:
+    async def _run(self, work: Callable[[], Awaitable[None]], message: Outgoing | None) -> None:
         context, branch = self._context, self._history.transcript.branch
         began, booked, first = context.clock.now(), len(context.ledger.bookings), len(branch)
         outcome, error = await _outcome_of(work)
@@ -194,6 +201,12 @@ class Turns:
         if goes_on and self.inbox.messages:
             self._start_turn(self.inbox.messages[0])
         context.changed()
+        if message and error and not self._is_stored(message):
+            # As an error of the request, so that its sender keeps the text.
+            raise ThermosError(f"The message was not sent. {context.config.redact(error)}")
+
+    def _is_stored(self, message: Outgoing) -> bool:
+        return message.id in self._history.transcript.entries or message in self.inbox.messages
 
     def _summary(self, booked: int) -> TurnItem:
         records = self._context.ledger.records()[booked:]

@@ -7,6 +7,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from thermos.checkpoints.store import Checkpoints
+from thermos.errors import ThermosError
 from thermos.files import digest
 from thermos.inputs.discovery import Discovery, discover
 from thermos.inputs.mcp_config import McpConfig, load_servers
@@ -48,6 +49,11 @@ class Workspace:
         self._config = config
         self._reading = asyncio.Lock()
         self._next_read: asyncio.Task[Found] | None = None
+
+    def require_folder(self) -> None:
+        """Otherwise the model would find nothing, and its first write would make it anew."""
+        if not self.path.is_dir():
+            raise ThermosError(f"The workspace {self.path} is gone. Put it back, then retry.")
 
     def toggles(self, task_id: str | None) -> dict[str, bool]:
         shared = self._config.toggles.read().in_workspace(self.path)
