@@ -6,18 +6,21 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable
-from importlib.metadata import version
+from functools import partial
 from typing import Any
 
+import attrs
 import cattrs
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
-from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
-from pygls.protocol import JsonRPCNotification, JsonRPCProtocol, JsonRPCRequestMessage
+from pygls.io_ import StdoutWriter
+from pygls.protocol import JsonRPCNotification, JsonRPCProtocol, JsonRPCRequestMessage, JsonRPCResponseMessage
 from pygls.server import JsonRPCServer
 
+from thermos import __version__
 from thermos.clock import Clock, SystemClock
 from thermos.errors import ThermosError
+from thermos.rpc.frames import INVALID_REQUEST, FrameError, FrameReader
 from thermos.rpc.handlers import Handlers
 from thermos.task.controller import TaskController, home_from
 from thermos_protocol.chat import ChatDelta
@@ -47,6 +50,9 @@ def _envelope_converter() -> cattrs.Converter:
         return cls(data["method"], data["jsonrpc"], params)
 
     envelopes.register_structure_hook(JsonRPCNotification, notification)
+    # What is sent is plain JSON already, so it is not walked a second time.
+    for outgoing in (JsonRPCNotification, JsonRPCResponseMessage):
+        envelopes.register_unstructure_hook(outgoing, partial(attrs.asdict, recurse=False))
     return envelopes
 
 
@@ -58,13 +64,35 @@ class Sidecar(JsonRPCServer):
         handlers = Handlers(self.controller, self._inspect)
         for method, request in REQUESTS.items():
             self.feature(method)(_typed(handlers.named(method), request.params))
-        self.feature(lsp.INITIALIZE)(lambda _: _initialize_result())
+        self.feature(lsp.INITIALIZE)(lambda _: self._initialize())
         self.feature(lsp.INITIALIZED)(lambda _: None)
         self.feature(lsp.EXIT)(lambda _: self.stopping.set())
 
         @self.feature(lsp.SHUTDOWN)
         async def shutdown(_: None) -> None:
             await self.controller.aclose()
+
+    def _initialize(self) -> dict[str, Any]:
+        self.controller.preload()
+        server_info = {"name": "thermos", "version": __version__}
+        return {"capabilities": {}, "serverInfo": server_info}
+
+    async def listen(self, frames: FrameReader) -> None:
+        """In place of pygls's loop, which has no limit and leaves a bad frame unanswered."""
+        loop, protocol = asyncio.get_running_loop(), self.protocol
+        while not self.stopping.is_set():
+            try:
+                if (message := await loop.run_in_executor(self.thread_pool, frames.read)) is None:
+                    return
+                protocol.handle_message(protocol.structure_message(message))
+            except FrameError as error:
+                self._refuse(error.request_id, error.code, str(error))
+            except JsonRpcException:
+                self._refuse(None, INVALID_REQUEST, "The message lacks a member that it needs.")
+
+    def _refuse(self, request_id: object, code: int, message: str) -> None:
+        error = {"code": code, "message": message}
+        self.protocol._send_data({"jsonrpc": "2.0", "id": request_id, "error": error})
 
     def task_changed(self, state: TaskState) -> None:
         self._notify(state)
@@ -95,11 +123,6 @@ class Sidecar(JsonRPCServer):
         """pygls has answered the request and logged anything unexpected."""
 
 
-def _initialize_result() -> dict[str, Any]:
-    server_info = {"name": "thermos", "version": version("thermos-agent")}
-    return {"capabilities": {}, "serverInfo": server_info}
-
-
 def _typed(handler: Callable[[Any], Awaitable[object]], params_type: type) -> Any:
     async def handle(raw: Any) -> Any:
         try:
@@ -124,9 +147,8 @@ async def _serve(clock: Clock) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     sidecar = Sidecar(clock)
     sidecar.protocol.set_writer(StdoutWriter(stdout))
-    reader = StdinAsyncReader(sys.stdin.buffer, sidecar.thread_pool)
     try:
-        await run_async(sidecar.stopping, reader, sidecar.protocol)
+        await sidecar.listen(FrameReader(sys.stdin.buffer))
     finally:
         sidecar.stopping.set()
         await sidecar.controller.aclose()
