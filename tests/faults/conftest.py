@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.forks import Forks
+from tests.support.tls import make_certificate
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +22,8 @@ def forks():
 def forked(forks, make_rig):
     """A rig whose sidecar is a real process."""
     return forks.adopt(make_rig(stdio=True))
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return make_certificate(tmp_path_factory.mktemp("tls"))

@@ -10,6 +10,7 @@ import pytest
 from tests.support.providers import KEY, Conversation, canned_server
 from thermos.providers.base import Endpoint, ProviderError
 from thermos.providers.failures import Failures
+from thermos.providers.patience import Patience
 from thermos.providers.transport import Transport
 from thermos.simulator import Call, Fault, Reply
 
@@ -180,7 +181,7 @@ async def test_the_sdks_take_nothing_from_the_environment(transport, monkeypatch
 
 async def test_a_stalled_stream_is_cut(start):
     sim, chat = start("openai-chat")
-    chat.transport = Transport(stall_seconds=0.2)
+    chat.transport = Transport(Patience(self_hosted=0.2))
     sim.fail(Fault.stall(1))
     error = await failure(chat, "Hello.")
     await chat.transport.aclose()

@@ -179,7 +179,7 @@ class Failures:
                 "If it speaks plain HTTP, start this Profile's baseUrl with http://.",
             )
         if "ReadTimeout" in names:
-            return ProviderError("cut", f"{self._host} stopped responding.")
+            return self.stalled()
         if names & {"ReadError", "WriteError", "RemoteProtocolError", "DecodingError"}:
             return ProviderError(
                 "cut", f"The connection to {self._host} was cut before the reply was complete."
@@ -196,6 +196,9 @@ class Failures:
             f"{self._host} answered, but not as a model's API ({self._clean(_page_title(text))}). "
             "Check this Profile's baseUrl and api, and whether the network wants a sign-in.",
         )
+
+    def stalled(self) -> ProviderError:
+        return ProviderError("cut", f"{self._host} stopped responding.")
 
     def malformed(self) -> ProviderError:
         return ProviderError("cut", f"{self._host} sent a reply that was cut off or malformed.")

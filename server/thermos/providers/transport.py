@@ -14,6 +14,7 @@ from thermos.providers.assembly import PURPOSE_HEADER
 from thermos.providers.base import Endpoint, ProviderError, Reply, StreamListener, WireRequest
 from thermos.providers.clients import Client, connect, import_sdk
 from thermos.providers.failures import Failures, error_in
+from thermos.providers.patience import USUAL_PATIENCE, Patience
 from thermos.providers.registry import adapter_for
 from thermos_protocol.catalog import Api
 from thermos_protocol.report import Purpose
@@ -21,17 +22,14 @@ from thermos_protocol.report import Purpose
 if TYPE_CHECKING:
     import httpx2
 
-# A reasoning model, or a local one reading a long prompt, can be silent for minutes.
-STALL_SECONDS = 600.0
-
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError)
 
 
 class Transport:
     """Errors are raised without their cause, whose text may hold the key."""
 
-    def __init__(self, stall_seconds: float = STALL_SECONDS) -> None:
-        self._stall_seconds = stall_seconds
+    def __init__(self, patience: Patience = USUAL_PATIENCE) -> None:
+        self._patience = patience
         self._clients: dict[tuple[Api, Endpoint], Client] = {}
         self._connecting = asyncio.Lock()
 
@@ -51,9 +49,14 @@ class Transport:
         reader = adapter_for(traits).reader(traits, listener, request.body)
         accepted = False
         broken = None
+        now = asyncio.get_running_loop().time
         try:
-            async with aclosing(self._events(traits.api, endpoint, request, failures)) as events:
+            async with (
+                asyncio.timeout(self._patience.without_output) as deadline,
+                aclosing(self._events(traits.api, endpoint, request, failures)) as events,
+            ):
                 async for event in events:
+                    deadline.reschedule(now() + self._patience.after(event, failures.url))
                     error = error_in(event)
                     if not accepted and not error:
                         accepted = True
@@ -67,6 +70,8 @@ class Transport:
                         raise ProviderError("switched_off", message)
         except _MALFORMED:
             raise failures.malformed() from None
+        except TimeoutError:
+            broken = failures.stalled()
         except ProviderError as error:
             if error.kind != "cut":
                 raise
@@ -101,9 +106,10 @@ class Transport:
         if (api, endpoint) not in self._clients:
             async with self._connecting:
                 if (api, endpoint) not in self._clients:
+                    silence = self._patience.silence_at(failures.url)
                     try:
                         self._clients[api, endpoint] = await asyncio.to_thread(
-                            connect, api, failures.url, endpoint.api_key, self._stall_seconds
+                            connect, api, failures.url, endpoint.api_key, silence
                         )
                     except Exception as error:  # a bad proxy variable or certificate bundle
                         raise failures.from_connection(error) from None

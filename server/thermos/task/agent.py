@@ -84,7 +84,7 @@ class Agent:
     ) -> None:
         history, failures = self.history, FailureStreak()
         while True:
-            if steer and history.conversation.awaits_reply:
+            if steer and history.conversation.takes_words:
                 await steer()
             self.context.workspace.require_folder()
             self._announce_changes()
@@ -97,12 +97,16 @@ class Agent:
             self.keeper.stop()
             await self.compactor.compact_past(MID_TURN_SHARE, scope)
             reply = await self._reply_or_recover()
+            if reply.stop == "refusal":
+                history.close_calls("Not run: the reply that made this call was declined.")
             if calls := history.conversation.open_calls:
                 since = self.context.clock.now()
                 self.keeper.start("tool", since)
                 step = ToolStep(self.context, history, toolset, self.prompts.prompt)
                 await step.run(calls)
                 self.tool_waits.append(Wait("tool", since, self.context.clock.now()))
+                for _, outcome in step.outcomes:
+                    self.prompts.reloaded(outcome.output.loaded)
                 failures.observe(step.outcomes)
                 await limits.after_tools(failures)
             elif notice := _STOP_NOTICES.get(reply.stop):
@@ -125,7 +129,7 @@ class Agent:
     def _announce_changes(self) -> None:
         """A switch of mode in the middle of a turn, say, cannot wait for the next message."""
         conversation = self.history.conversation
-        if conversation.awaits_reply and self.live_facts(conversation.facts) != conversation.facts:
+        if conversation.takes_words and self.live_facts(conversation.facts) != conversation.facts:
             self.tell("", conversation.facts)
 
     async def _reply_or_recover(self) -> Reply:

@@ -64,10 +64,10 @@ class History:
         traits = self.conversation.base.traits
         return adapter_for(traits).encode(message, traits)
 
-    def close_calls(self) -> None:
+    def close_calls(self, why: str = _INTERRUPTED) -> None:
         """An unanswered call would fail every later request."""
         for call in self.conversation.open_calls:
-            result = self.encode(ToolResult(call.id, _INTERRUPTED, is_error=True))
+            result = self.encode(ToolResult(call.id, why, is_error=True))
             self.add(
                 entries.ToolAnswered(result, ToolItem(new_id(), call.name, call.name, "cancelled"))
             )
@@ -78,7 +78,7 @@ class History:
     def delivery(self, prompt: FrozenPrompt) -> Delivery | None:
         """Appended changes go last in a request, and only after a user turn."""
         changes = self.undelivered(prompt)
-        if not changes or not self.conversation.awaits_reply:
+        if not changes or not self.conversation.takes_words:
             return None
         return Delivery(
             self.encode(SystemMessage("\n\n".join(change.text for change in changes))),
