@@ -8,13 +8,15 @@ from typing import Protocol
 
 # Timers stop while a laptop sleeps, so a long wait rechecks the wall clock this often.
 _WAKE_CHECK_SECONDS = 20.0
+_DRIFT_SECONDS = 1.0
 
 
 class Clock(Protocol):
     def now(self) -> float:
         """Seconds since the epoch."""
 
-    async def sleep_until(self, deadline: float) -> None: ...
+    async def sleep_until(self, deadline: float) -> None:
+        """It ends before the deadline only if the clock is set back meanwhile."""
 
 
 class SystemClock:
@@ -22,7 +24,8 @@ class SystemClock:
         return time.time()
 
     async def sleep_until(self, deadline: float) -> None:
-        while (remaining := deadline - self.now()) > 0:
+        latest = time.monotonic() + deadline - self.now() + _DRIFT_SECONDS
+        while (remaining := min(deadline - self.now(), latest - time.monotonic())) > 0:
             await asyncio.sleep(min(remaining, _WAKE_CHECK_SECONDS))
 
 

@@ -1,10 +1,10 @@
-"""Forks a real sidecar for each connection to a socket, and kills it at a chosen write.
+"""Forks a real sidecar for each connection to a socket, and fails it at a chosen write.
 
-Run as `launcher.py SOCKET TRIGGER`. The trigger is a small file that a test and its sidecar both
-map: how many writes are left, what share of the last gets through, and where that one went.
+Its arguments are the socket and the trigger, a small file that a test and its sidecar both map.
 """
 
 import builtins
+import errno
 import gc
 import io
 import json
@@ -14,22 +14,25 @@ import secrets
 import select
 import signal
 import socket
-import struct
 import sys
 from importlib import import_module
 from pathlib import Path
 
-TRIGGER = struct.Struct("qd64s")
+from tests.support.forks import KILL, STAY_FULL, TRIGGER
+
 SLOW_IMPORTS = ("anthropic", "openai", "httpx2", "genai_prices", "psutil", "json5")
 
 
-def die_if_due(trigger, where, write_share=lambda share: None):
-    left, share, _ = TRIGGER.unpack(trigger)
-    if left > 0:
-        trigger[:] = TRIGGER.pack(left - 1, share, where.encode())
-        if left == 1:
-            write_share(share)
+def strike_if_due(trigger, where, write_share=lambda share: None):
+    left, share, fate, _ = TRIGGER.unpack(trigger)
+    if left == 0 or (fate != KILL and where in ("stdout", "start of a process")):
+        return
+    trigger[:] = TRIGGER.pack(max(left - 1, fate == STAY_FULL), share, fate, where.encode())
+    if left == 1:
+        write_share(share)
+        if fate == KILL:
             os.kill(os.getpid(), signal.SIGKILL)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 class CountedFile:
@@ -53,7 +56,7 @@ class CountedFile:
         name = self._file.name
         if isinstance(name, int):
             name = "a temporary file" if self._file.seekable() else "stdout"
-        die_if_due(self._trigger, Path(name).name, write_share)
+        strike_if_due(self._trigger, Path(name).name, write_share)
         return self._file.write(data)
 
 
@@ -66,9 +69,9 @@ def count_writes(trigger):
 
     def audit(event, arguments):
         if event == "os.rename":
-            die_if_due(trigger, f"rename to {Path(arguments[1]).name}")
+            strike_if_due(trigger, f"rename to {Path(arguments[1]).name}")
         elif event == "subprocess.Popen":
-            die_if_due(trigger, "start of a process")
+            strike_if_due(trigger, "start of a process")
 
     io.open = builtins.open = counted_open
     sys.addaudithook(audit)

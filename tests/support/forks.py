@@ -15,8 +15,9 @@ from tests.support.client import until
 from tests.support.frames import FrameClient
 from tests.support.stdio import clean_environment
 
-_TRIGGER = struct.Struct("qd64s")
-_LAUNCHER = Path(__file__).parents[1] / "faults" / "launcher.py"
+TRIGGER = struct.Struct("qdb64s")
+"""How many writes are left, what share of the last gets through, its fate and where it went."""
+KILL, FAIL_ONCE, STAY_FULL = range(3)
 
 
 def has_ended(process):
@@ -45,11 +46,12 @@ class ForkedClient(FrameClient):
 class Forks:
     def __init__(self, folder):
         self._socket, trigger = folder / "socket", folder / "trigger"
-        trigger.write_bytes(bytes(_TRIGGER.size))
+        trigger.write_bytes(bytes(TRIGGER.size))
         with trigger.open("r+b") as file:
             self._trigger = mmap.mmap(file.fileno(), 0)
         self._launcher = subprocess.Popen(
-            [sys.executable, "-P", _LAUNCHER, self._socket, trigger],
+            [sys.executable, "-m", "tests.faults.launcher", self._socket, trigger],
+            cwd=Path(__file__).parents[2],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=clean_environment(),
@@ -70,13 +72,13 @@ class Forks:
         rig.connect = connect
         return rig
 
-    def arm(self, writes, share=0.0):
-        """The sidecar kills itself at that write from now, after that share of it. 0 is never."""
-        self._trigger[:] = _TRIGGER.pack(writes, share, b"")
+    def arm(self, writes, share=0.0, fate=KILL):
+        """Aims at that write from now, after that share of it. 0 is never."""
+        self._trigger[:] = TRIGGER.pack(writes, share, fate, b"")
 
     def read(self):
         """How many writes are left, and where the last went."""
-        left, _, where = _TRIGGER.unpack(self._trigger)
+        left, _, _, where = TRIGGER.unpack(self._trigger)
         return left, where.rstrip(b"\0").decode()
 
     def close(self):

@@ -61,6 +61,9 @@ class Keeper:
             while (due := await self._plan(waiting, since)) is not None:
                 if due > clock.now():
                     await clock.sleep_until(due)
+                    if clock.now() < due:
+                        self._show("Pings stopped, since the clock was set back.", waiting)
+                        return
                 # A ping that has left is paid for, so it is booked even if the wait ends.
                 elif not await asyncio.shield(self._ping_once()):
                     self._show("Pings stopped after one failed.", waiting)

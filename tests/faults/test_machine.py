@@ -1,0 +1,191 @@
+"""Trouble around the sidecar: its disk, its neighbours, its workspace and its clock."""
+
+import asyncio
+import errno
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from filelock import FileLock
+
+from tests.support.client import RequestError, TaskHandle, until
+from tests.support.frames import FrameClient
+from tests.support.replies import calling
+from tests.support.wire import assert_each_extends
+from tests.support.work import causes, filler, sent_for, started
+from thermos import clock
+from thermos.simulator import Fault
+from thermos.store import document
+
+HOUR = 3600
+PRIVATE_MOUNTS = ("unshare", "--user", "--map-root-user", "--mount")
+
+
+async def connect_with_mount(rig, mount):
+    """The mount, of the home as $0, is seen by this sidecar alone."""
+    if not shutil.which("unshare") or subprocess.run([*PRIVATE_MOUNTS, "true"]).returncode:
+        pytest.skip("This system has no private mount namespaces.")
+    prefix = (*PRIVATE_MOUNTS, "sh", "-c", f'{mount} && exec "$@"', rig.home)
+    rig.client = await FrameClient.start(rig.environment, prefix)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+async def test_a_disk_that_is_really_full(make_rig):
+    rig = make_rig(stdio=True)
+    await connect_with_mount(rig, 'mount -t tmpfs -o size=2m tmpfs "$0"')
+    home = Path(f"/proc/{rig.client.process.pid}/root{rig.home}")
+    shutil.copy(rig.home / "profiles.json", home)
+    rig.set_settings({})
+    task, other = await started(rig, 100), await rig.start()
+    before = contents(home / "tasks" / other.id)
+    with pytest.raises(OSError, match=str(errno.ENOSPC)):
+        (home / "ballast").write_bytes(bytes(2**22))
+
+    with pytest.raises(RequestError, match=r"not sent\. Cannot write .*No space left on device"):
+        await task.send(filler(5000, "unsent"))
+    with pytest.raises(RequestError, match=r"Cannot write .*No space left on device"):
+        await task.call("setMode", mode="plan")
+    with pytest.raises(RequestError, match=r"Cannot write .*No space left on device"):
+        await rig.start()
+    assert len((await rig.client.call("listTasks"))["tasks"]) == 1
+    assert contents(home / "tasks" / other.id) == before
+
+    (home / "ballast").unlink()
+    await task.call("closeTask")
+    assert (await task.call("openTask"))["mode"] == "act"
+    assert (await task.send())["status"] == "idle"
+    assert "damaged" not in str(await task.chat("notice"))
+    assert_each_extends(rig.steps)
+    assert (await other.send())["status"] == "idle"
+
+
+async def test_a_home_that_is_read_only(forked):
+    rig = forked
+    task = await started(rig, 100)
+    await rig.client.close()
+    before = contents(rig.home)
+    await connect_with_mount(rig, 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0"')
+    for request in (rig.start(), task.call("openTask"), task.call("renameTask", title="New")):
+        with pytest.raises(RequestError, match=r"Cannot write .*Read-only file system"):
+            await request
+    assert len((await rig.client.call("listTasks"))["tasks"]) == 1
+    assert "text ." in (await task.call("exportTask"))["markdown"]
+    assert (await task.call("getReport"))["totals"]["requests"] == 1
+    assert contents(rig.home) == before
+
+    await rig.restart(task)
+    assert (await task.send())["status"] == "idle"
+    assert_each_extends(rig.steps)
+
+
+async def test_two_sidecars_share_a_home_and_one_takes_over_from_the_other(forked):
+    rig = forked
+    first = TaskHandle(SimpleNamespace(), (await rig.start()).id)
+    first.connection.client = rig.client
+    await rig.connect()
+    second = await rig.start()
+
+    async def work(task):
+        for number in range(4):
+            assert (await task.send(f"{task.id} {number}"))["status"] == "idle"
+
+    await asyncio.gather(work(first), work(second))
+    waits = (rig.home / "cache" / "waits.json").read_text()
+    assert waits.count('"kind":"turn"') == 8
+    with pytest.raises(RequestError, match="another window"):
+        await rig.client.call("openTask", task_id=first.id)
+
+    await first.connection.client.kill()
+    first.connection = rig
+    await first.call("openTask")
+    await first.send()
+    assert_each_extends([each for each in rig.steps if first.id.encode() in each.raw])
+    assert rig.sent(first.id) == 4
+
+
+async def test_a_sidecar_that_hangs_with_a_lock_hangs_no_other(rig, monkeypatch):
+    monkeypatch.setattr(document, "_LOCK_SECONDS", 0.05)
+    task = await started(rig, 100)
+    with FileLock(rig.home / "cache" / ".waits.json.lock"):
+        assert (await task.send())["status"] == "idle"
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_a_deleted_workspace(rig, tmp_path, restart):
+    rig.write("AGENTS.md", "Be brief.")
+    task = await started(rig, 100)
+    other = await rig.client.call("startTask", workspace=tmp_path.as_uri())
+    shutil.rmtree(rig.workspace)
+    if restart:
+        await rig.restart(task)
+        await rig.client.call("openTask", task_id=other["taskId"])
+    rig.sim.script(calling("write_file", path="new.txt", content="text"))
+
+    state = await task.send("Still there?")
+    assert f"{rig.workspace} is gone" in state["error"]
+    assert not rig.workspace.exists() and len(rig.steps) == 1
+
+    rig.write("AGENTS.md", "Be brief.")
+    state = await task.call("resume")
+    assert state["status"] == "idle" and (rig.workspace / "new.txt").exists()
+    assert rig.sent("Still there?") == 1
+    assert_each_extends(rig.steps)
+    rig.write("AGENTS.md", "Be thorough.")
+    await task.becomes("stale")
+    shutil.rmtree(rig.workspace)
+    assert (await TaskHandle(rig, other["taskId"]).send())["status"] == "idle"
+
+
+async def test_a_laptop_that_sleeps_in_mid_stream(rig):
+    task = await started(rig)
+    rig.sim.fail(Fault.stall(2))
+    turn = task.begin()
+    await until(lambda: len(rig.steps) == 2)
+    rig.clock.advance(8 * HOUR)
+    rig.sim.release()
+    assert (await turn)["status"] == "idle"
+    await rig.pass_time(HOUR)
+    await task.send()
+    assert not sent_for(rig, "keepalive")
+    assert await causes(task) == ["expired"]
+    assert_each_extends(rig.steps)
+
+
+@pytest.mark.parametrize("jump", [-HOUR, HOUR])
+async def test_a_wait_is_never_prolonged_by_a_change_of_the_clock(monkeypatch, jump):
+    offset = 0
+    changed = SimpleNamespace(time=lambda: time.time() + offset, monotonic=time.monotonic)
+    monkeypatch.setattr(clock, "time", changed)
+    monkeypatch.setattr(clock, "_WAKE_CHECK_SECONDS", 0.01)
+    monkeypatch.setattr(clock, "_DRIFT_SECONDS", 0.01)
+    system = clock.SystemClock()
+    wait = asyncio.create_task(system.sleep_until(system.now() + max(jump / 2, 0.05)))
+    await asyncio.sleep(0)
+    offset = jump
+    await asyncio.wait_for(wait, 60)
+
+
+async def test_a_clock_that_is_set_back_stops_the_pings_and_not_the_task(rig, monkeypatch):
+    task = await started(rig)
+    set_back = asyncio.Event()
+
+    async def sleep_until(deadline):
+        await set_back.wait()
+        set_back.clear()
+
+    monkeypatch.setattr(rig.clock, "sleep_until", sleep_until)
+    await task.send()
+    await until(lambda: "until" in (task.pushed["cache"].get("keepAlive") or ""))
+    rig.clock.advance(-HOUR)
+    set_back.set()
+    await until(lambda: "set back" in task.pushed["cache"]["keepAlive"])
+    assert not sent_for(rig, "keepalive")
+    await rig.restart(task)
+    assert (await task.send())["status"] == "idle"
+    assert_each_extends(rig.steps)
