@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-BENCHMARKS = ("freshness", "bill")
+BENCHMARKS = ("speed", "scale", "freshness", "bill", "panel")
 
 
 def main() -> None:

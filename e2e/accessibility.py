@@ -13,4 +13,6 @@ def serious_findings(window):
     body = window.panel.locator("body")
     if not body.evaluate("() => 'axe' in window"):
         body.evaluate(f"() => {{ {AXE.read_text('utf-8')} }}")
+        # The page is transparent, and axe would take what is behind it for white.
+        body.evaluate("({ style }) => style.background = 'var(--vscode-sideBar-background)'")
     return body.evaluate(SERIOUS)

@@ -5,16 +5,19 @@ import os
 import re
 import subprocess
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+Settings = dict[str, object]
+
 ROOT = Path(__file__).resolve().parent.parent
 PREFIX = ROOT / ".tools" / "conda"
 ENTRY = PREFIX / "share/code-server/out/node/entry.js"
 VSIX = ROOT / "dist" / "thermos.vsix"
-QUIET = {
+QUIET: Settings = {
     "workbench.startupEditor": "none",
     "workbench.tips.enabled": False,
     "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -28,14 +31,14 @@ QUIET = {
 }
 
 
-def _kill(processes):
+def _kill(processes: Iterable[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()
 
 
 class CodeServer:
-    def __init__(self, folder):
+    def __init__(self, folder: Path) -> None:
         self.home = folder / "thermos-home"
         self.home.mkdir()
         self.data = folder / "data"
@@ -46,7 +49,7 @@ class CodeServer:
         places = env["PATH"].split(os.pathsep)
         env["PATH"] = os.pathsep.join(p for p in places if not Path(p).is_relative_to(ROOT))
         # The bundled Node: the launcher script would take any that is on PATH.
-        command = [PREFIX / "bin/node", ENTRY, "--config", folder / "config.yaml"]
+        command: list[str | Path] = [PREFIX / "bin/node", ENTRY, "--config", folder / "config.yaml"]
         command += ["--user-data-dir", self.data, "--extensions-dir", folder / "extensions"]
         subprocess.run([*command, "--install-extension", VSIX], env=env, check=True)
         command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
@@ -55,35 +58,35 @@ class CodeServer:
         with self._log.open("wb") as log:
             self._process = psutil.Popen(command, env=env, cwd=folder, stdout=log, stderr=log)
 
-    def url(self):
+    def url(self) -> str:
         while not (found := re.search(r"listening on (http://\S+)", self._log.read_text())):
             assert self._process.poll() is None, self._log.read_text()
             time.sleep(0.1)
         return found[1]
 
-    def configure(self, user=None, machine=None):
+    def configure(self, user: Settings | None = None, machine: Settings | None = None) -> None:
         for scope, settings in (("User", QUIET | (user or {})), ("Machine", machine or {})):
             (self.data / scope).mkdir(parents=True, exist_ok=True)
             (self.data / scope / "settings.json").write_text(json.dumps(settings))
 
-    def _descendants(self, argument):
+    def _descendants(self, argument: str) -> Iterator[psutil.Process]:
         for process in self._process.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 if argument in process.cmdline():
                     yield process
 
-    def sidecars(self):
+    def sidecars(self) -> list[psutil.Process]:
         return list(self._descendants("serve"))
 
-    def extension_log(self):
+    def extension_log(self) -> str:
         return "".join(log.read_text() for log in sorted(self.data.glob("logs/**/Thermos*.log")))
 
-    def end_windows(self):
+    def end_windows(self) -> None:
         """Extension hosts outlive their browser, waiting for it to reconnect."""
         for host in list(self._descendants("--type=extensionHost")):
             with suppress(psutil.NoSuchProcess):
                 _kill([host, *host.children(recursive=True)])
 
-    def close(self):
+    def close(self) -> None:
         _kill([self._process, *self._process.children(recursive=True)])
         self._process.wait()

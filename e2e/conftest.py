@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,15 +9,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from e2e.code_server import ENTRY, VSIX, CodeServer
-from e2e.window import Window
+from e2e.window import Window, chromium_path, launch_browser
 from thermos.simulator import Simulator
 
 PATIENCE_MS = 60_000
-BROWSER_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 FILES = {
     "AGENTS.md": "# Shop\n\nKeep prices in whole cents.\n",
     "cart.py": (
@@ -38,11 +32,10 @@ def missing(what):
 @pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
-        found = shutil.which("chromium") or shutil.which("google-chrome")
-        if not (found or Path(playwright.chromium.executable_path).exists()):
+        if not Path(chromium_path(playwright)).exists():
             missing("Chromium is not installed.")
         expect.set_options(timeout=PATIENCE_MS)
-        yield playwright.chromium.launch(executable_path=found, args=BROWSER_FLAGS)
+        yield launch_browser(playwright)
 
 
 @pytest.fixture(scope="session")

@@ -38,4 +38,5 @@ def test_tour(open_window, provider, repository, theme):
         page.mouse.move(450, 400)
         page.mouse.up()
     views = tour(window, provider, repository)
-    assert [finding for view in views for finding in shoot(window, f"{view}-{theme}")] == []
+    findings = [finding for view in views for finding in shoot(window, f"{view}-{theme}")]
+    assert not findings, "\n".join(findings)

@@ -85,6 +85,8 @@ def test_it_stays_off_until_the_workspace_is_trusted(open_window, provider, code
     expect(page.locator('.activitybar a[aria-label^="Thermos"]')).to_have_count(0)
     assert code_server.sidecars() == []
     grant.click()
+    expect(page.get_by_text("You trust this folder")).to_be_visible()
+    page.locator(".monaco-modal-editor-block").get_by_role("button", name="Close").click()
     window.open_panel()
     window.wait_until_started()
     assert len(code_server.sidecars()) == 1

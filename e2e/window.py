@@ -1,12 +1,30 @@
 """One editor window, driven as a user would."""
 
-from playwright.sync_api import expect
+import shutil
+
+from playwright.sync_api import Browser, FilePayload, Locator, Page, Playwright, expect
 
 FIRST_START_MS = 240_000
+_BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+def chromium_path(playwright: Playwright) -> str:
+    found = shutil.which("chromium") or shutil.which("google-chrome")
+    return found or playwright.chromium.executable_path
+
+
+def launch_browser(playwright: Playwright) -> Browser:
+    return playwright.chromium.launch(
+        executable_path=chromium_path(playwright), args=_BROWSER_FLAGS
+    )
 
 
 class Window:
-    def __init__(self, page):
+    def __init__(self, page: Page) -> None:
         self.page = page
         self.panel = page.frame_locator("iframe.webview.ready").frame_locator("#active-frame")
         self.message = self.panel.get_by_label("Message", exact=True)
@@ -19,53 +37,53 @@ class Window:
         self.editor = page.locator(".editor-instance > .monaco-editor .view-lines")
         self.input_box = page.locator(".quick-input-box input")
 
-    def button(self, name):
+    def button(self, name: str) -> Locator:
         return self.panel.get_by_role("button", name=name, exact=True)
 
-    def open_panel(self):
+    def open_panel(self) -> None:
         self.page.locator('.activitybar a[aria-label^="Thermos"]').click()
 
-    def wait_until_started(self):
+    def wait_until_started(self) -> None:
         """Ends on the first view or on a failure, whichever comes first."""
         settled = self.panel.locator("main, .banner.error").first
         expect(settled).to_be_visible(timeout=FIRST_START_MS)
 
-    def command(self, title):
+    def command(self, title: str) -> None:
         self._pick(f">{title}", title)
 
-    def open_file(self, name):
+    def open_file(self, name: str) -> None:
         self._pick(name, name)
         expect(self.page.locator(".tab.active")).to_contain_text(name)
         self.editor.click()
 
-    def _pick(self, typed, label):
+    def _pick(self, typed: str, label: str) -> None:
         self.page.locator(".command-center-center").click()
         self.input_box.fill(typed)
         self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
 
-    def editor_action(self, name):
+    def editor_action(self, name: str) -> None:
         self.page.locator(".editor-actions").get_by_role("button", name=name).click()
 
-    def message_action(self, text, name):
+    def message_action(self, text: str, name: str) -> None:
         message = self.panel.locator(".user", has_text=text)
         message.hover()
         message.get_by_role("button", name=name).click()
 
-    def attach(self, png):
-        file = {"name": "picture.png", "mimeType": "image/png", "buffer": png}
+    def attach(self, png: bytes) -> None:
+        file: FilePayload = {"name": "picture.png", "mimeType": "image/png", "buffer": png}
         self.panel.locator("input[type=file]").set_input_files(file)
         expect(self.panel.locator(".composer img")).to_be_visible()
 
-    def send(self, text, button="Send"):
+    def send(self, text: str, button: str = "Send") -> None:
         self.message.fill(text)
         self.button(button).click()
         expect(self.message).to_have_value("")
 
-    def expect_reply(self, text):
+    def expect_reply(self, text: str) -> None:
         expect(self.chat).to_contain_text(text)
         expect(self.button("Stop")).to_be_hidden()
 
-    def reload(self):
+    def reload(self) -> None:
         with self.page.expect_navigation():
             self.command("Developer: Reload Window")
         self.wait_until_started()

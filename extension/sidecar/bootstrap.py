@@ -59,10 +59,10 @@ def build(environment: Path, wheel: Path, requirements: Path, offline: Path | No
     install: list[str | Path]
     if uv := shutil.which("uv"):
         create = [uv, "venv", "--no-project", "--python", sys.executable]
-        install = [uv, "pip", "install", "--python", python]
+        install = [uv, "pip", "install", "--compile-bytecode", "--python", python]
     else:
         create = [sys.executable, "-I", "-m", "venv"]
-        install = [python, "-I", "-m", "pip", "install", "--no-compile", "--no-input", "--no-user"]
+        install = [python, "-I", "-m", "pip", "install", "--no-input", "--no-user"]
     if offline:
         install += ["--no-index", "--find-links", offline]
     run("Creating a private Python environment", *create, environment)

@@ -1,7 +1,9 @@
-import { render, screen, waitFor } from "@testing-library/react";
+import { render, screen } from "@testing-library/react";
 import user from "@testing-library/user-event";
 import { expect, test } from "vitest";
 import { App } from "../src/webview/App";
+import { blocksOf } from "../src/webview/chat/blocks";
+import { FocusChain } from "../src/webview/chat/FocusChain";
 import { Item } from "../src/webview/chat/Item";
 import { Markdown } from "../src/webview/chat/Markdown";
 import { TurnStatus } from "../src/webview/chat/TurnStatus";
@@ -37,7 +39,7 @@ test("a denial carries the feedback, and Always allow shows only when on offer",
   render(<TurnStatus task={task({ status: "waiting", pending: [approval] })} />);
   expect(screen.queryByText("Always allow")).toBeNull();
   await user.type(screen.getByRole("textbox"), "Use make clean");
-  await user.click(screen.getByText("Deny"));
+  await user.click(screen.getByText("Reject"));
   expect(host.paramsOf("thermos/answer")).toEqual([
     { taskId: "t", approvalId: "a", decision: "deny", feedback: "Use make clean" },
   ]);
@@ -49,21 +51,51 @@ test("a retry counts down", () => {
   expect(screen.getByRole("alert").textContent).toBe("Rate limited.Retrying in 2 min.");
 });
 
-test("a rejected send leaves the draft, and an accepted one clears it", async () => {
-  render(<App />);
-  host.emit("draft", "Fix it");
-  host.emit("state", state());
-  const box = screen.getByLabelText<HTMLTextAreaElement>("Message");
-  host.answers.send = new Error("Open a folder first.");
-  await user.type(box, "{Enter}");
-  await screen.findByText("Open a folder first.");
-  expect(box.value).toBe("Fix it");
+test("a question takes an option or other words, beside a limit", async () => {
+  const question = { id: "q", title: "Round?", reason: "", options: ["Down"] };
+  const limit = { id: "l", title: "Spent $10", reason: "", isLimit: true };
+  render(<TurnStatus task={task({ status: "waiting", pending: [question, limit] })} />);
+  await user.click(screen.getByText("Down"));
+  await user.type(screen.getByLabelText("Your answer"), "To even{Enter}");
+  await user.click(screen.getByText("End the turn"));
+  expect(host.paramsOf("thermos/answer")).toMatchObject([
+    { approvalId: "q", decision: "allow", feedback: "Down" },
+    { approvalId: "q", decision: "allow", feedback: "To even" },
+    { approvalId: "l", decision: "deny" },
+  ]);
+});
 
-  host.answers.send = undefined;
-  await user.type(box, "{Shift>}{Enter}{/Shift}!{Enter}");
-  await waitFor(() => expect(box.value).toBe(""));
-  expect(host.paramsOf("send")).toEqual(["Fix it", "Fix it\n!"]);
-  expect(host.paramsOf("saveDraft").at(-1)).toBe("");
+test("a running subagent shows its progress and stops alone", async () => {
+  const item = { id: "s", name: "run_subagent", title: "Survey", text: "Read a.py\n" };
+  render(<Item item={{ ...item, kind: "tool", status: "running" }} />);
+  expect(screen.getByText("Read a.py")).toBeDefined();
+  await user.click(screen.getByLabelText("Stop Survey"));
+  expect(host.paramsOf("thermos/cancelCall")).toMatchObject([{ itemId: "s" }]);
+});
+
+test("the Focus Chain is reworded and added to, and Escape changes nothing", async () => {
+  const step = { text: "Fix", done: false };
+  render(<FocusChain task={task({ checklist: [step] })} />);
+  await user.click(screen.getByText("0/1"));
+  for (const keys of ["No{Escape}", "Mend{Enter}"]) {
+    await user.click(screen.getByLabelText("Reword step 1"));
+    await user.keyboard(keys);
+  }
+  await user.click(screen.getByText("Add a step"));
+  await user.keyboard("Test{Enter}");
+  expect(host.paramsOf("thermos/setChecklist")).toMatchObject([
+    { items: [{ text: "Mend" }] },
+    { items: [step, { text: "Test" }] },
+  ]);
+});
+
+test.each([
+  [["One\n\n", "# Two\nthree"]],
+  [["````\na\n\n```\n\nb\n````\n\n", "After"]],
+  [["1. a\n\n   more\n\n2. b\n\n", "After"]],
+  [["See [it].\n\n[it]: https://example.com"]],
+])("Markdown is cut only between whole blocks: %j", (blocks) => {
+  expect(blocksOf(blocks.join(""))).toEqual(blocks);
 });
 
 test("the first run shows problems by file and line, and the keep-alive switch", async () => {

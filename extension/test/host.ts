@@ -5,12 +5,18 @@ import type { Call, Events, HostMessage, PanelState } from "../src/shared/messag
 
 const post = (data: HostMessage) => window.dispatchEvent(new MessageEvent("message", { data }));
 
+const USUAL: Partial<Record<Call["method"], unknown>> = {
+  loadDraft: { text: "", images: [] },
+  startTask: "t",
+  "thermos/getChat": { seq: 0, items: [], hasEarlier: false },
+};
+
 export const host = {
   calls: [] as Call[],
   answers: {} as Partial<Record<Call["method"], unknown>>,
   postMessage(call: Call) {
     host.calls.push(call);
-    const answer = host.answers[call.method];
+    const answer = host.answers[call.method] ?? USUAL[call.method];
     const outcome = answer instanceof Error ? { error: answer.message } : { result: answer };
     queueMicrotask(() => post({ id: call.id, ...outcome }));
   },
@@ -38,6 +44,9 @@ export function task(changed: Partial<TaskState> = {}): TaskState {
     cache: {},
     context: { tokens: 12_000, budget: 150_000 },
     pending: [],
+    queued: [],
+    checklist: [],
+    canUndoRewind: false,
     canUndoCompaction: false,
     ...changed,
   };
@@ -49,6 +58,9 @@ export function state(changed: Partial<PanelState> = {}): PanelState {
     sidecar: { kind: "ready" },
     keepAlive: true,
     next: {},
+    others: [],
+    storedKeys: [],
+    folders: [{ name: "shop", uri: "file:///shop" }],
     workspace: "file:///shop",
     catalog: { path: "/profiles.json", profiles: [profile], presets: [], problems: [] },
     ...changed,

@@ -43,12 +43,13 @@ export class Panel implements vscode.WebviewViewProvider {
     const dist = vscode.Uri.joinPath(this.extension, "dist");
     view.webview.options = { enableScripts: true, localResourceRoots: [dist] };
     view.webview.html = page(view.webview, dist);
+    const reply = (message: HostMessage) => void view.webview.postMessage(message);
     view.webview.onDidReceiveMessage(async (call: Call) => {
       if (call.method === "ready") this.view = view;
       try {
-        this.post({ id: call.id, result: await this.handle(call) });
+        reply({ id: call.id, result: await this.handle(call) });
       } catch (error) {
-        this.post({ id: call.id, error: messageOf(error) });
+        reply({ id: call.id, error: messageOf(error) });
       }
       if (call.method === "ready") {
         this.whenReady?.();
@@ -61,7 +62,7 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   emit<E extends keyof Events>(event: E, payload: Events[E]): void {
-    this.post({ event, payload });
+    void this.view?.webview.postMessage({ event, payload } satisfies HostMessage);
   }
 
   /** Brings the panel into view, and tells it something as soon as it listens. */
@@ -73,9 +74,5 @@ export class Panel implements vscode.WebviewViewProvider {
 
   showApprovals(count: number): void {
     if (this.view) this.view.badge = { value: count, tooltip: "Waiting for you" };
-  }
-
-  private post(message: HostMessage): void {
-    void this.view?.webview.postMessage(message);
   }
 }

@@ -7,7 +7,7 @@ import { Button } from "../ui/Button";
 import { Icon } from "../ui/Icon";
 import { ChatContext } from "./context";
 
-const ICONS = { added: "diff-added", changed: "diff-modified", removed: "diff-removed" };
+const ICONS = { added: "new-file", changed: "file", removed: "trash" };
 const FILES_SHOWN = 8;
 
 function ChangedFiles({ itemId, files }: { itemId: string; files: ChangedFile[] }) {

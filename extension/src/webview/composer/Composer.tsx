@@ -6,6 +6,7 @@ import { request } from "../bridge";
 import { IconButton } from "../ui/Icon";
 import { Thumbnails } from "../ui/Thumbnails";
 import { Choices } from "./Choices";
+import { focusMessageBox } from "./focus";
 import { IMAGE_TYPES, readImage } from "./images";
 import { MessageBox } from "./MessageBox";
 import type { Draft } from "./useDraft";
@@ -30,7 +31,10 @@ export function Composer({ state, draft }: { state: PanelState; draft: Draft }) 
   const busy = isBusy(task);
   const written = draft.text.trim() !== "" || draft.images.length > 0;
   const canSend = sidecar.kind === "ready" && !draft.sending && written;
-  const submit = (steer: boolean) => canSend && draft.send((busy && steer) || undefined);
+  const submit = (steer: boolean) => {
+    focusMessageBox();
+    if (canSend) void draft.send((busy && steer) || undefined);
+  };
   const attach = async (files: FileList | null) =>
     draft.add({ images: await Promise.all([...(files ?? [])].map(readImage)) });
   const receive = (event: { preventDefault(): void }, { files }: DataTransfer) => {

@@ -18,7 +18,7 @@ interface Props {
 
 function placeholder(state: PanelState): string {
   if (isBusy(state.task)) return "Queue a message";
-  return `Ask for a ${modeOf(state) === "plan" ? "plan" : "change"}, @ for files, / for workflows`;
+  return `Ask for a ${modeOf(state) === "plan" ? "plan" : "change"}\n@ for files, / for workflows`;
 }
 
 export function MessageBox({ state, draft, onSubmit }: Props) {

@@ -58,10 +58,11 @@ export function useDraft(taskId: string | undefined): Draft {
   }
 
   const add = (more: Partial<Message>) => set(taskId, joined(draftOf(taskId), more));
+  // biome-ignore lint/correctness/useExhaustiveDependencies: both functions vary only with the task
   useEffect(() => {
     const loading = load(taskId);
     return on("insert", (text) => loading.then(() => add({ text })));
-  });
+  }, [taskId]);
 
   async function send(steer?: boolean) {
     const message = draftOf(taskId);

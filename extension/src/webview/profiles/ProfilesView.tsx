@@ -17,6 +17,9 @@ export function ProfilesView({
   return (
     <div className="page">
       <Problems problems={catalog.problems} />
+      <p className="muted" id="test-note">
+        Test sends two small paid requests, to see that the model answers and caches.
+      </p>
       <ul className="list" aria-label="Profiles">
         {catalog.profiles.map((profile) => (
           <ProfileRow
@@ -34,9 +37,6 @@ export function ProfilesView({
           Add a Profile
         </Button>
       )}
-      <p className="muted" id="test-note">
-        Test sends two small paid requests, to see that the model answers and caches.
-      </p>
       <p className="muted">
         To remove a Profile or change the default, edit{" "}
         <FileLink file="profiles.json" path={catalog.path} />.

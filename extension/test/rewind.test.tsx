@@ -1,0 +1,54 @@
+import { render, screen, waitFor } from "@testing-library/react";
+import user from "@testing-library/user-event";
+import { expect, test, vi } from "vitest";
+import type { Draft } from "../src/webview/composer/useDraft";
+import { RewindDialog } from "../src/webview/rewind/RewindDialog";
+import { host } from "./host";
+
+const item = { kind: "user", id: "m", text: "Fix it", images: 1 } as const;
+const target = { taskId: "t", itemId: "m" };
+
+async function open(kind: "rewind" | "edit", conflicts: string[] = []) {
+  host.answers["thermos/previewRewind"] = { files: ["a.py", "b.py"], conflicts };
+  host.answers["thermos/getImages"] = { uris: ["data:"] };
+  const spies = { add: vi.fn(), resend: vi.fn(), onClose: vi.fn() };
+  const draft = spies as unknown as Draft;
+  render(<RewindDialog taskId="t" rewind={{ kind, item }} draft={draft} onClose={spies.onClose} />);
+  await screen.findByRole("dialog");
+  return spies;
+}
+
+test("the user's later edits are named, and kept unless they say otherwise", async () => {
+  const { add, onClose } = await open("rewind", ["b.py"]);
+  const files = screen.getAllByRole("listitem").map((each) => each.textContent);
+  expect(files).toEqual(["a.py", "b.py (you edited it since)"]);
+  await user.click(screen.getByText("Rewind"));
+  await waitFor(() => expect(onClose).toHaveBeenCalled());
+  expect(host.paramsOf("thermos/rewind")).toEqual([
+    { ...target, chat: true, files: true, conflicts: "keep" },
+  ]);
+  expect(add).toHaveBeenCalledWith({ text: "Fix it", images: ["data:"] });
+});
+
+test("a rewind of the files alone leaves the draft", async () => {
+  const { add } = await open("rewind", ["b.py"]);
+  await user.click(screen.getByLabelText("Files only"));
+  await user.click(screen.getByLabelText("Overwrite them"));
+  await user.click(screen.getByText("Rewind"));
+  expect(host.paramsOf("thermos/rewind")).toEqual([
+    { ...target, chat: false, files: true, conflicts: "overwrite" },
+  ]);
+  expect(add).not.toHaveBeenCalled();
+});
+
+test("an edited message is sent, with its images, only after the rewind", async () => {
+  const { resend } = await open("edit");
+  await user.type(screen.getByLabelText("Edited message"), " well");
+  host.answers["thermos/rewind"] = new Error("A turn is running.");
+  await user.click(screen.getByText("Resend"));
+  await screen.findByText("A turn is running.");
+  expect(resend).not.toHaveBeenCalled();
+  host.answers["thermos/rewind"] = undefined;
+  await user.click(screen.getByText("Resend"));
+  expect(resend).toHaveBeenCalledWith({ text: "Fix it well", images: ["data:"] });
+});
