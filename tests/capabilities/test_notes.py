@@ -145,3 +145,41 @@ async def test_only_new_errors_reach_the_model_and_only_while_switched_on(rig):
     assert "bad five" in await insert("bad five")
     await task.send("Fix @problems")
     assert rig.sent("a.txt:6: error: bad one is wrong") == 1
+
+
+async def test_the_models_checklist_does_not_replace_an_edit_that_it_has_not_seen(rig):
+    task, mine = await rig.start("ask"), [{"text": "Mine", "done": False}]
+    calls = [Call("run_command", {"command": "ls"}), Call("update_checklist", {"items": "- [x] A"})]
+    rig.sim.script(Reply(calls=calls))
+    turn = task.begin()
+    await task.pending()
+    await task.call("setChecklist", items=mine)
+    await task.answer("allow")
+    assert (await turn)["checklist"] == mine
+    assert rig.sent("now stands as:\n- [ ] Mine") == 1
+
+
+async def test_the_user_is_told_when_the_model_cannot_see_an_image(rig):
+    rig.set_profiles(main=rig.profile(rig.api, images=False))
+    task = await rig.start()
+    await task.send("Look.", images=[png()])
+    [notice] = await task.chat("notice")
+    assert "cannot see images" in notice["text"]
+    assert rig.sent("cannot see images") == 1 and not rig.sent(png())
+
+
+@pytest.mark.parametrize("delivered", [True, False])
+async def test_a_workflow_loaded_anew_is_not_superseded_by_an_older_appended_text(rig, delivered):
+    rig.write(".agents/workflows/ship.md", "Ships.\n\nSteps: one")
+    task = await rig.start()
+    await task.send("/ship")
+    rig.write(".agents/workflows/ship.md", "Ships.\n\nSteps: two")
+    await task.call("refreshPrompt", method="append")
+    if delivered:
+        await task.send()
+    rig.write(".agents/workflows/ship.md", "Ships.\n\nSteps: three")
+    await task.send("/ship")
+    rig.write("AGENTS.md", "A rule.")
+    await task.call("refreshPrompt", method="rebuild" if delivered else "append")
+    state = await task.send()
+    assert not rig.sent("Steps: two") and state["freshness"]["status"] == "fresh"

@@ -169,3 +169,31 @@ async def test_a_subagent_that_fails_is_a_tool_result(rig):
     assert (await task.send())["status"] == "idle"
     failed, unknown = await task.chat("tool")
     assert "key" in failed["text"] and "nobody" in unknown["text"]
+
+
+async def test_one_no_at_the_spending_limit_stops_every_subagent_and_the_turn(rig):
+    rig.set_settings({"limits.turnUsd": 0.05})
+    task = await rig.start()
+    play(rig, subagents(3), lambda _: Reply("word " * 5000, calls=[Call("list_files")]))
+    turn = task.begin()
+    assert (await task.answer("deny"))["isLimit"]
+    assert not await task.pending_or(turn)
+    assert len(rig.steps) == 1
+    assert (await turn)["cost"]["totalUsd"] == pytest.approx(rig.sim.total_usd)
+
+
+@pytest.mark.parametrize("before", ["delivered", "just appended", "compacted"])
+async def test_a_fork_reads_the_cache_and_is_told_of_an_appended_change_once(any_rig, before):
+    rig, task = any_rig, await any_rig.start()
+    await task.send("word " * 10_000)
+    rig.write("AGENTS.md", "Prefer tabs.")
+    await task.call("refreshPrompt", method="append")
+    if before != "just appended":
+        await task.send()
+    if before == "compacted":
+        await task.call("compact")
+    play(rig, subagents(1, fork=True), lambda _: Reply("Report."))
+    await task.send()
+    [fork], parent = children(rig), rig.steps[-2]
+    assert fork.raw.count(b"Prefer tabs.") == 1
+    assert fork.read > 0.9 * parent.prompt_tokens

@@ -1,6 +1,7 @@
 """Every capability is frozen with the prompt, revoked at once, and refreshed without surprises."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -65,7 +66,7 @@ def site():
 class Bench:
     def __init__(self, rig, site, capability):
         if capability.tool == "browser" and not shutil.which("chromium"):
-            pytest.skip("tests/tools/test_browser.py reports the missing browser")
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
         self.rig, self.site, self.capability = rig, site, capability
         painter = rig.profile("openai-responses", imageModel="gpt-image-1")
         rig.set_profiles(main=rig.profile(rig.api), painter=painter)

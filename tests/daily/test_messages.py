@@ -2,9 +2,13 @@
 
 import asyncio
 
-from tests.support.client import until
+import pytest
+
+from tests.support.client import RequestError, until
 from tests.support.replies import calling
 from tests.support.wire import assert_each_extends, assert_each_reads_the_last
+from thermos.simulator import Call, Reply
+from thermos_protocol.editor import Inspection
 
 
 async def test_mentions_attach_files_ranges_and_folders_but_no_secrets(rig):
@@ -41,14 +45,9 @@ async def queue(task, text, **params):
 
 async def test_a_message_steers_the_next_step_or_waits_for_the_next_turn(any_rig):
     rig, (task, turn) = any_rig, await waiting_turn(any_rig)
-    sends = [
-        await queue(task, "Later."),
-        await queue(task, "Now.", steer=True),
-        await queue(task, "Never."),
-    ]
-    await task.call("dequeue", item_id=task.pushed["queued"][2]["id"])
-    await task.answer("allow")
-    await asyncio.gather(turn, *sends)
+    sends = [await queue(task, "Later."), await queue(task, "Never.")]
+    await task.call("dequeue", item_id=task.pushed["queued"][1]["id"])
+    await asyncio.gather(turn, *sends, task.send("Now.", steer=True))
 
     assert [(b"Now." in e.raw, b"Later." in e.raw) for e in rig.steps] == [(0, 0), (1, 0), (1, 1)]
     assert [item["text"] for item in await task.chat("user")] == ["First.", "Now.", "Later."]
@@ -117,3 +116,40 @@ async def test_fenced_text_gives_no_mention_and_no_title(rig):
     assert (state["title"], rig.sent("swordfish")) == ("Review this.", 0)
     await task.send("```\ncode\n```\nAnd @a.txt")
     assert rig.sent("swordfish") == 1
+
+
+async def test_steering_takes_the_place_of_what_waits_for_an_answer(rig):
+    task = await rig.start("ask")
+    commands = [Call("run_command", {"command": f"touch {name}"}) for name in "ab"]
+    for calls in (commands, [Call("ask_user", {"question": "Which?"})]):
+        rig.sim.script(Reply(calls=calls))
+        turn = task.begin()
+        await task.pending()
+        async with asyncio.timeout(10):
+            await asyncio.gather(turn, task.send(f"Not {calls[0].name}.", steer=True))
+        assert rig.sent(f"Not {calls[0].name}.") == 1
+    assert rig.sent("sent a message instead") == 3 and len(rig.steps) == 4
+    assert not list(rig.workspace.iterdir())
+    assert_each_extends(rig.steps)
+
+
+async def test_a_message_that_is_being_sent_cannot_also_be_taken_back(rig):
+    task, turn = await waiting_turn(rig)
+    sending = await queue(task, "Fix @problems")
+    asked, answered = asyncio.Event(), asyncio.Event()
+
+    async def slow_editor(_):
+        asked.set()
+        await answered.wait()
+        return Inspection((), ())
+
+    rig.client.controller.services.editor.ask = slow_editor
+    await task.answer("allow")
+    await asked.wait()
+    try:
+        with pytest.raises(RequestError, match="already been sent"):
+            await task.call("dequeue", item_id=task.pushed["queued"][0]["id"])
+    finally:
+        answered.set()
+    await asyncio.gather(turn, sending)
+    assert rig.sent("Fix @problems") == 1

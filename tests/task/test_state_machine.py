@@ -225,8 +225,6 @@ class Conversation(RuleBasedStateMachine):
             turn = self.begin("Run it.", Reply("", thought, [COMMAND]))
             await self.task.pending()
             steered = asyncio.ensure_future(self.task.send("Wait.", steer=True, images=[png()]))
-            await until(lambda: self.task.pushed["queued"])
-            await self.task.answer("deny")
             await asyncio.gather(turn, steered)
 
         self.run(play())

@@ -117,6 +117,29 @@ async def test_the_connection_goes_to_the_address_that_was_checked(host, site):
     assert (headers["Host"], headers["Cookie"]) == (f"app.test:{site.port}", None)
 
 
+async def test_the_users_proxy_is_used_except_for_loopback(host, site, monkeypatch):
+    async def no_such_name(_):
+        raise OSError("no such name")
+
+    with Website() as proxy:
+        proxy.add("http://docs.example.test/a", "by proxy", "text/plain")
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "inside.test")
+        direct = site.add("/a", "direct", "text/plain")
+        assert (await host.call("web_fetch", url=direct)).text == "direct"
+
+        host.tools["web_fetch"] = web_fetch_tool(no_such_name)
+        assert (await host.call("web_fetch", url="http://docs.example.test/a")).text == "by proxy"
+        assert "no such name" in (await host.call("web_fetch", url="http://inside.test/")).text
+        assert len(proxy.requests) == 1
+    unchecked = await check_site("http://docs.example.test/", no_such_name)
+    assert unmet([unchecked.need()], {"site:docs.example.test"}, "auto")
+
+    monkeypatch.setenv("http_proxy", "gopher://me:hunter2@127.0.0.1")
+    failed = await host.call("web_fetch", url="http://docs.example.test/a")
+    assert "proxy setting" in failed.text and "hunter2" not in failed.text
+
+
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 async def test_a_certificate_is_checked_against_the_name(host, tmp_path, monkeypatch):
     command = (

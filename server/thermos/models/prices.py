@@ -57,21 +57,34 @@ def prices_for(profile: Profile) -> PriceList | None:
     return prices
 
 
+@cache
+def image_prices_for(model: str) -> PriceList | None:
+    """OpenAI's, at any address. Such a model's output is image tokens, which may cost more."""
+    if (listed := _listed("openai", _vendor_id(model.lower()))) is None:
+        return None
+    rates = _rates(listed, 0)
+    if image_price := getattr(listed, "output_image_mtok", None):
+        rates["output"] = _rate(image_price, 0)
+    base = _complete(rates, "none")
+    return PriceList(base) if base else None
+
+
 def _look_up(profile: Profile) -> "ModelPrice | None":
     model = profile.public_model.lower()
     sources = [(profile.server.price_source, model)]
     if family := family_of(model):
         sources.append((family.vendor, _vendor_id(model)))
-    for provider, model_id in sources:
-        if provider is None:
-            continue
-        from genai_prices import Usage, calc_price
+    found = (_listed(provider, model_id) for provider, model_id in sources if provider)
+    return next((each for each in found if each is not None), None)
 
-        try:
-            return calc_price(Usage(), model_id, provider_id=provider).model_price
-        except LookupError:
-            continue
-    return None
+
+def _listed(provider: str, model_id: str) -> "ModelPrice | None":
+    from genai_prices import Usage, calc_price
+
+    try:
+        return calc_price(Usage(), model_id, provider_id=provider).model_price
+    except LookupError:
+        return None
 
 
 def _vendor_id(model: str) -> str:

@@ -137,6 +137,16 @@ class SystemPromptCacheService:
             )
         )
 
+    def reloaded(self, loaded: Mapping[str, str]) -> None:
+        """An appended change may be delivered again, and must not undo a text loaded since."""
+        appended = list(self.prompt.appended)
+        for index, change in enumerate(appended):
+            texts = {key: loaded.get(key, text) for key, text in change.loaded.items()}
+            if texts != change.loaded:
+                appended[index] = AppendedChange(change.id, changes.describe_loaded(texts), texts)
+        if tuple(appended) != self.prompt.appended:
+            self._store(evolve(self.prompt, appended=tuple(appended)))
+
     def _build(self, profile: Profile, inputs: PromptInputs, reason: BuildReason) -> None:
         traits = traits_for(profile)
         self._render(inputs, Target.of(profile, traits), traits, reason)

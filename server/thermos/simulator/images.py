@@ -4,10 +4,11 @@ import base64
 import struct
 import zlib
 
-from thermos.simulator.prefix import Json
+from thermos.simulator.prefix import Json, count_tokens
 from thermos.simulator.request import Rejection
 
 IMAGES_PATH = "/v1/images/generations"
+IMAGE_TOKENS = 4160
 _SIDE = 16
 
 
@@ -23,4 +24,8 @@ def generate_image(body: Json, now: float) -> Json:
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
         for chunk in chunks
     )
-    return {"created": int(now), "data": [{"b64_json": base64.b64encode(png).decode()}]}
+    return {
+        "created": int(now),
+        "data": [{"b64_json": base64.b64encode(png).decode()}],
+        "usage": {"input_tokens": count_tokens(str(body["prompt"])), "output_tokens": IMAGE_TOKENS},
+    }

@@ -113,6 +113,9 @@ def _content(answer: Answer) -> Iterator[Json]:
         yield {"type": f"{name}_tool_result", "tool_use_id": call_id, "content": content}
     if reply.text:
         yield {"type": "text", "text": reply.text}
+    if reply.open_search:
+        call_id, given = f"srvtoolu_{answer.id}", {"query": reply.open_search}
+        yield {"type": "server_tool_use", "id": call_id, "name": "web_search", "input": given}
     for number, call in enumerate(reply.calls):
         yield {
             "type": "tool_use",

@@ -124,6 +124,8 @@ class Simulator:
                 deliver(connection, form, answer, fault, released)
             else:
                 exchange.accepted, exchange.usd = True, None
+                if fault and fault.kind == "stall":
+                    released.wait()
                 connection.send_whole(200, json.dumps(image).encode())
         except Rejection as rejection:
             error = (form.error if form else openai_rules.error)(rejection)

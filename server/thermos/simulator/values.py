@@ -28,6 +28,7 @@ class Reply:
     stop: str | None = None  # "max_tokens", "refusal" or "pause_turn"; otherwise inferred.
     searches: Sequence[str] = ()  # Queries for the provider's hosted web search.
     fetches: Sequence[str] = ()  # URLs for its hosted web fetch.
+    open_search: str | None = None  # A hosted search that Anthropic leaves unanswered for now.
     redacted: bool = False  # Anthropic sends the thinking as redacted_thinking.
     chunk_delay: float = 0.0  # Real seconds between stream events.
 

@@ -52,6 +52,13 @@ class Accepted:
 
 
 @frozen
+class Retracted:
+    """The provider refused, in its stream, the request that it had just accepted."""
+
+    kind: Literal["retracted"] = "retracted"
+
+
+@frozen
 class Delivery:
     """Appended prompt changes, which take their place only together with a reply."""
 
@@ -65,6 +72,8 @@ class Replied:
     recorded: Recorded
     usage: Usage
     delivery: Delivery | None = None
+    paused: bool | None = None
+    """The provider broke off, to go on when it gets the conversation again as it is."""
     kind: Literal["reply"] = "reply"
 
 
@@ -124,9 +133,9 @@ class FileSpan:
     before: str
     after: str | None = None
     user_saved: tuple[str, ...] = ()
-    """Files that the user saved meanwhile."""
+    """Files that the user saved, or another task edited, meanwhile."""
     uncertain: bool = False
-    """A crash left it open, so any change in it may be the user's."""
+    """Any change in it may be someone else's: a crash left it open, say."""
     kind: Literal["files"] = "files"
 
 
@@ -160,6 +169,7 @@ class Lost:
 Event = (
     UserSaid
     | Accepted
+    | Retracted
     | Replied
     | ToolAnswered
     | Withdrawn

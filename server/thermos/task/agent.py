@@ -164,11 +164,14 @@ class Agent:
 
         def draft(scope: RequestApiScope) -> Draft:
             nonlocal delivery
+            if not (history.conversation.awaits_reply or history.conversation.is_paused):
+                # A build or a compaction came after a pause, and took the provider's blocks out.
+                self.tell("Go on.", history.conversation.facts)
             delivery, stored = history.delivery(scope.prompt), history.conversation.messages
             return Draft([*stored, delivery.recorded] if delivery else stored, self._purpose)
 
-        def store(recorded: Recorded, usage: Usage) -> None:
-            history.add(entries.Replied(recorded, usage, delivery), live.id)
+        def store(recorded: Recorded, usage: Usage, *, paused: bool = False) -> None:
+            history.add(entries.Replied(recorded, usage, delivery, paused or None), live.id)
 
         try:
             reply = await self.requester.ask(draft, live)
@@ -179,13 +182,15 @@ class Agent:
             said = live.text_so_far.strip()
             live.discard()
             if said:
+                if history.conversation.has_open_hosted_call:  # Its answer is lost with the stream.
+                    history.repair(self.prompts.prompt)
                 store(history.encode(AssistantMessage(said)), Usage())
             raise
         except ProviderError:
             live.discard()
             raise
         if reply.recorded.wire:
-            store(reply.recorded, reply.usage)
+            store(reply.recorded, reply.usage, paused=reply.stop == "pause")
         else:
             live.discard()
         return reply

@@ -4,15 +4,14 @@ import asyncio
 import base64
 from functools import partial
 
-from attrs import evolve
-
 from thermos.cache import ledger
 from thermos.messages import Usage
-from thermos.models.prices import prices_for
+from thermos.models.prices import image_prices_for
 from thermos.prompt.parts import RuntimeSnapshot
 from thermos.store.entries import new_id
 from thermos.store.ledger import Booking
 from thermos.task.context import TaskContext
+from thermos.task.limits import TurnLimits
 from thermos.tools.base import Tool, ToolError
 from thermos.tools.browser import browser_tool
 from thermos.tools.checklist import UPDATE_CHECKLIST
@@ -22,7 +21,9 @@ from thermos.tools.web_fetch import WEB_FETCH
 from thermos.tools.web_search import web_search_tool
 
 
-def capability_tools(context: TaskContext, runtime: RuntimeSnapshot) -> tuple[Tool, ...]:
+def capability_tools(
+    context: TaskContext, runtime: RuntimeSnapshot, limits: TurnLimits
+) -> tuple[Tool, ...]:
     settings = context.config.last_settings()
     viewport = (runtime.viewport_width, runtime.viewport_height)
     return (
@@ -31,30 +32,39 @@ def capability_tools(context: TaskContext, runtime: RuntimeSnapshot) -> tuple[To
         web_search_tool(settings.searxng_url),
         remember_tool(context.workspace.memory.remember),
         browser_tool(context.browser, *viewport, settings.browser_path or None),
-        generate_image_tool(partial(_generate_image, context, runtime.image_route)),
+        generate_image_tool(partial(_generate_image, context, limits, runtime.image_route)),
     )
 
 
-async def _generate_image(context: TaskContext, profile_name: str | None, prompt: str) -> bytes:
-    profile, at = context.config.profile(profile_name), context.clock.now()
-    if not profile.image_model or profile.api == "anthropic-messages":
+async def _generate_image(
+    context: TaskContext, limits: TurnLimits, profile_name: str | None, prompt: str
+) -> bytes:
+    profile = context.config.profile(profile_name)
+    if not (model := profile.image_model) or profile.api == "anthropic-messages":
         raise ToolError(f"The Profile {profile.name} needs an OpenAI format and an imageModel.")
-    painter = evolve(profile, model=profile.image_model, behaves_as=None, prices=None)
-    prices = await asyncio.to_thread(prices_for, painter)
-    answer = await context.services.transport.post_json(
-        profile.api,
-        context.config.endpoint(profile),
-        "/images/generations",
-        {"model": painter.model, "prompt": prompt},
-        "other",
-    )
+    prices = await asyncio.to_thread(image_prices_for, model)
+    await limits.before_request(None, on_wait=lambda: None)
+    at = context.clock.now()
+
+    def book(usage: Usage) -> None:
+        usd = ledger.cost(usage, prices)
+        record = ledger.RequestRecord(at, "other", profile.name, model, usage, "short", 0, usd)
+        context.ledger.book(Booking(new_id(), record))
+        context.changed()
+
+    try:
+        answer = await context.services.transport.post_json(
+            profile.api,
+            context.config.endpoint(profile),
+            "/images/generations",
+            {"model": model, "prompt": prompt},
+            "other",
+        )
+    except asyncio.CancelledError:
+        book(Usage())  # The provider may still bill it, for an unknown amount.
+        raise
     counts = answer.get("usage") or {}
-    usage = Usage(prompt=counts.get("input_tokens"), output=counts.get("output_tokens"))
-    record = ledger.RequestRecord(
-        at, "other", profile.name, painter.model, usage, "short", 0, ledger.cost(usage, prices)
-    )
-    context.ledger.book(Booking(new_id(), record))
-    context.changed()
+    book(Usage(prompt=counts.get("input_tokens"), output=counts.get("output_tokens")))
     if not (encoded := (answer.get("data") or [{}])[0].get("b64_json")):
-        raise ToolError(f"{painter.model} did not return an image in base64.")
+        raise ToolError(f"{model} did not return an image in base64.")
     return base64.b64decode(encoded)

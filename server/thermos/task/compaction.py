@@ -120,7 +120,7 @@ class Compactor:
             conversation = history.conversation
             count = len(conversation.messages) - rest
             # A turn's last reply often says how it ended, so the summary should know of it.
-            ends_turn = rest == 1 and not conversation.awaits_reply
+            ends_turn = rest == 1 and not (conversation.awaits_reply or conversation.is_paused)
             messages = conversation.messages[: count + ends_turn]
             warmth = self._accounts.live_warmth(conversation)
             # Nothing that this request writes would ever be read.

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve, frozen
 
+from thermos.errors import ThermosError
 from thermos.files import digest, signature
 from thermos.messages import UserMessage
+from thermos.models.profile import traits_for
 from thermos.prompt.onboarding import INIT_COMMAND, INIT_WORKFLOW
 from thermos.store import entries
 from thermos.store.document import LearntDocument
@@ -22,6 +25,9 @@ from thermos_protocol.params import EditorContext
 _TITLE_CHARACTERS = 80
 _MENTIONS_SHARE_OF_WINDOW = 0.25
 _MOST_MENTIONED_TOKENS = 50_000
+_NO_VISION = (
+    "This model cannot see images, so it got only the text. They are kept for a model that can."
+)
 
 
 @frozen
@@ -64,6 +70,9 @@ class Composer:
             len(outgoing.images) or None,
         )
         agent.history.add(event, outgoing.id, durable=True)
+        agent.prompts.reloaded(loaded)
+        if message.images and not self._sees_images():
+            agent.history.notice("warning", _NO_VISION)
         for input_id in loaded:
             toolset.restrict_to(input_id)
         if facts.no_rules and not self._hints.read().no_rules:
@@ -71,6 +80,12 @@ class Composer:
         if not context.choices.title:
             opening = typed[:1000].partition("\n```")[0]
             context.choose(title=" ".join(opening.split())[:_TITLE_CHARACTERS] or "Image")
+
+    def _sees_images(self) -> bool:
+        """Of the Profile that answers next. One that is broken is for the turn to report."""
+        with suppress(ThermosError):
+            return traits_for(self._agent.requester.profile()).images
+        return True
 
     async def _facts(self, typed: str, editor: EditorContext | None) -> NoteFacts:
         workspace, conversation = self._context.workspace, self._agent.history.conversation

@@ -3,6 +3,7 @@
 from attrs import evolve, frozen
 
 from thermos.messages import AssistantMessage, Recorded, ToolCall, ToolResult, UserMessage
+from thermos.providers import hosted
 from thermos.store import entries
 from thermos.store.entries import Entry, NoteFacts, Rebased
 from thermos.task.estimator import TokenEstimator
@@ -52,11 +53,13 @@ class Conversation:
         self.last_rewind: Entry | None = None
         self.said_since_rewind = 0
         self.last_end: Entry | None = None
+        self.is_paused = False
         self.in_turn = False
         self.has_gap = False
         """Entries were lost, so nothing can be sent before a repair."""
         self._when_settled = (self.facts, self.loaded)
         self._rebase(start)
+        self._before_acceptance = self._standing()
 
     def apply(self, entry: Entry) -> None:
         match event := entry.event:
@@ -67,8 +70,13 @@ class Conversation:
                 self.said_since_rewind += bool(event.shown)
                 self.loaded = self.loaded | event.loaded
             case entries.Accepted():
+                self._before_acceptance = self._standing()
                 self.accepted, self.breaks = len(self.messages), Breaks()
                 self._settle()
+            case entries.Retracted():
+                self.accepted, self.settled, self.breaks, self._when_settled = (
+                    self._before_acceptance
+                )
             case entries.Replied():
                 self._reply(event)
             case entries.ToolAnswered():
@@ -77,7 +85,9 @@ class Conversation:
                 self.loaded = self.loaded | event.loaded
                 self._close_call(event.recorded)
                 if event.checklist is not None:
-                    self.checklist = event.checklist
+                    # An edit that the model has not seen stands, and the next note tells of it.
+                    if self.checklist == self.facts.checklist:
+                        self.checklist = event.checklist
                     self.facts = evolve(self.facts, checklist=event.checklist)
             case entries.ChecklistEdited():
                 self.checklist = event.items
@@ -101,11 +111,33 @@ class Conversation:
     def awaits_reply(self) -> bool:
         return bool(self.messages) and not isinstance(self.messages[-1].message, AssistantMessage)
 
+    @property
+    def has_open_hosted_call(self) -> bool:
+        return self._after_hosted_call() is not None
+
+    @property
+    def takes_words(self) -> bool:
+        """Whether text may join the next request. An unanswered hosted call allows none."""
+        return self.awaits_reply and not self.has_open_hosted_call
+
+    @property
+    def abandons_hosted_call(self) -> bool:
+        later = self._after_hosted_call() or ()
+        return any(not isinstance(each.message, ToolResult) for each in later)
+
+    def _after_hosted_call(self) -> list[Recorded] | None:
+        """The messages since the last reply, if that left a hosted call unanswered."""
+        for index in reversed(range(len(self.messages))):
+            if isinstance((reply := self.messages[index]).message, AssistantMessage):
+                return self.messages[index + 1 :] if hosted.has_unanswered_call(reply) else None
+        return None
+
     def sends_first_image(self) -> bool:
         new, old = self.messages[self.accepted :], self.messages[: self.accepted]
         return _has_image(new) and not _has_image(old)
 
     def _add(self, recorded: Recorded) -> None:
+        self.is_paused = False
         self.messages.append(recorded)
         self.estimator.add(recorded.message)
 
@@ -113,6 +145,9 @@ class Conversation:
         """By its id, since an earlier call's result may not have fitted on the disk."""
         assert isinstance(result.message, ToolResult)
         self.open_calls = [call for call in self.open_calls if call.id != result.message.call_id]
+
+    def _standing(self) -> tuple[int, int, Breaks, tuple[NoteFacts, dict[str, str]]]:
+        return self.accepted, self.settled, self.breaks, self._when_settled
 
     def _settle(self) -> None:
         self.settled = len(self.messages)
@@ -124,6 +159,7 @@ class Conversation:
             self.delivered.update(event.delivery.change_ids)
             self.loaded = self.loaded | event.delivery.loaded
         self._add(event.recorded)
+        self.is_paused = bool(event.paused)
         self.last_prompt_tokens = event.usage.prompt
         self.estimator.correct(event.usage, self.base.head_tokens)
         assert isinstance(event.recorded.message, AssistantMessage)

@@ -1,6 +1,8 @@
 """Messages sent while a turn runs. They are stored at once, so a crash loses none."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from thermos.errors import ThermosError
 from thermos.store.tasks import Outgoing
@@ -13,6 +15,7 @@ class Inbox:
     def __init__(self, context: TaskContext) -> None:
         self._context = context
         self._senders: dict[str, asyncio.Future[None]] = {}
+        self._leaving: str | None = None
 
     @property
     def messages(self) -> tuple[Outgoing, ...]:
@@ -29,8 +32,18 @@ class Inbox:
     def remove(self, message_id: str) -> None:
         self._context.choose(queued=tuple(each for each in self.messages if each.id != message_id))
 
+    @contextmanager
+    def sending(self, message_id: str) -> Iterator[None]:
+        """The message stays queued if this fails, but cannot be taken back meanwhile."""
+        self._leaving = message_id
+        try:
+            yield
+        finally:
+            self._leaving = None
+        self.remove(message_id)
+
     def take_back(self, message_id: str) -> None:
-        if all(each.id != message_id for each in self.messages):
+        if message_id == self._leaving or all(each.id != message_id for each in self.messages):
             raise ThermosError("That message has already been sent.")
         self.remove(message_id)
         self._answer(message_id)

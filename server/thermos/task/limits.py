@@ -42,6 +42,7 @@ class TurnLimits:
         self._turn_start_usd = context.ledger.total_usd
         self._turn_waived_usd = 0.0
         self._day_waived = False
+        self._declined: TurnDeclinedError | None = None
 
     async def before_request(self, expected_usd: float | None, on_wait: Callable[[], None]) -> None:
         """Calls `on_wait` before it puts a question to the user."""
@@ -49,10 +50,12 @@ class TurnLimits:
         settings, expected = context.settings(), expected_usd or 0
         limit = (settings.turn_usd or inf) if self._max_usd is None else self._max_usd
         async with self._asking:
+            if self._declined:  # One no holds for every subagent, and for their parent.
+                raise self._declined
             spent = context.ledger.total_usd - self._turn_start_usd
             if spent + expected > self._turn_waived_usd + limit:
                 on_wait()
-                await self._ask(
+                await self._ask_to_spend(
                     "Spending limit",
                     f"This turn has cost ${spent:.2f}, and its next request, about "
                     f"${expected:.2f}, would pass the limit of ${limit:g}.",
@@ -67,7 +70,7 @@ class TurnLimits:
         spent = await asyncio.to_thread(spent_since, self._context.services.home, midnight)
         if spent + expected > limit:
             on_wait()
-            await self._ask(
+            await self._ask_to_spend(
                 "Daily spending limit",
                 f"Today's tasks have cost ${spent:.2f}, and the next request would pass the daily "
                 f"limit of ${limit:g}.",
@@ -79,6 +82,13 @@ class TurnLimits:
             reason = f"The same call has failed {failures.count} times in a row: {failures.title}."
             await self._ask("Repeated failure", reason)
             failures.forget()
+
+    async def _ask_to_spend(self, title: str, reason: str) -> None:
+        try:
+            await self._ask(title, reason)
+        except TurnDeclinedError as error:
+            self._declined = error
+            raise
 
     async def _ask(self, title: str, reason: str) -> None:
         approval = Approval(new_id(), f"{title}: go on?", reason, is_limit=True)

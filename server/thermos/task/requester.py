@@ -93,7 +93,7 @@ class Requester:
         """Makes any build that is due, and brings the conversation into line with it."""
         scope = await self.peek()
         prompt = self._prompts.for_request(scope.profile)
-        if self._history.conversation.has_gap:
+        if self._history.conversation.has_gap or self._history.conversation.abandons_hosted_call:
             self._history.repair(prompt)
         elif not self._history.follows(prompt):
             self._history.rebase(prompt, prompt.build_reason)
@@ -175,6 +175,11 @@ class Requester:
                 _Stream(charge, live, on_accepted),
                 refused_hosted_tools(scope.prompt, scope.settings),
             )
+        except ProviderError as error:
+            # OpenAI opens its stream first, and only then looks at the content.
+            if error.kind in ("refused", "overflow") and charge.accepted and charge.is_step:
+                self._history.add(entries.Retracted())
+            raise
         finally:
             accounts.close(charge, reply)
         return reply

@@ -10,7 +10,7 @@ from thermos.files import decode_text
 from thermos.store import entries
 from thermos.store.entries import Entry, FileSpan
 from thermos.task.agent import Agent
-from thermos.task.file_changes import FileChanges, spans_in
+from thermos.task.file_changes import FileChanges, spans_in, spans_of_turn, unrecorded_edits
 from thermos_protocol.history import FileVersions, RewindPreview
 
 _LISTED_CONFLICTS = 10
@@ -36,12 +36,18 @@ class Rewinder:
             plan, _ = await self._plan(item_id)
         except ThermosError as error:
             return RewindPreview((), (), str(error))
-        is_off = not self._context.config.last_settings().checkpoints
-        problem = "Checkpoints are off, so newer changes cannot be restored." if is_off else None
+        problems = []
+        if not self._context.config.last_settings().checkpoints:
+            problems.append("Checkpoints are off, so newer changes cannot be restored.")
         if plan.blocked:
-            problem = (
+            problems.append(
                 f"Left alone, as restoring would destroy something: {', '.join(plan.blocked)}."
             )
+        if unrecorded := unrecorded_edits(self._destination(item_id).undone):
+            problems.append(
+                f"Not restored, being secret or outside the folder: {', '.join(unrecorded)}."
+            )
+        problem = " ".join(problems) or None
         return RewindPreview(tuple(plan.paths), tuple(plan.conflicts), problem)
 
     async def rewind(
@@ -53,7 +59,8 @@ class Rewinder:
         conflicts: Literal["keep", "overwrite"] | None,
     ) -> None:
         await self._changes.pause()
-        history, parent = self._history, self._destination(item_id).parent if chat else None
+        history, destination = self._history, self._destination(item_id)
+        parent = destination.parent if chat else None
         tip = history.transcript.branch[-1].id
         span = await self._restore(item_id, conflicts) if files else None
         if not (parent or span):
@@ -61,6 +68,10 @@ class Rewinder:
         history.branch(parent or tip, entries.Branched(tip if parent else None, span))
         if span and not parent:
             history.add(FileSpan(*span))  # The chat goes on, so a later rewind must know of it.
+        if item_id and not files:  # So must it of the changes that stay while their turns go.
+            for event in (entry.event for entry in destination.undone):
+                if isinstance(event, FileSpan) and event.after:
+                    history.add(event)
         what = "chat and files were" if parent and span else "chat was" if parent else "files were"
         history.notice("info", f"The {what} {'rewound' if item_id else 'put back'}.")
 
@@ -68,11 +79,15 @@ class Rewinder:
         plan, unsaved = await self._plan(item_id)
         if plan.conflicts and conflicts is None:
             names = ", ".join(plan.conflicts[:_LISTED_CONFLICTS])
-            raise ThermosError(f"You have edited {names} since. Choose to keep or overwrite that.")
+            raise ThermosError(
+                f"Someone else may have changed {names}. Choose to keep or overwrite that."
+            )
         if unsaved and conflicts == "overwrite":
             raise ThermosError(f"Save or revert {', '.join(unsaved)} in the editor first.")
         if not plan.paths:
             return None
+        for span in self._context.workspace.open_spans:  # Another task is at work.
+            span.by_others.update(plan.paths)
         return await self._store.restore(plan, skip_conflicts=conflicts == "keep")
 
     async def _plan(self, item_id: str | None) -> tuple[RestorePlan, list[str]]:
@@ -110,7 +125,7 @@ class Rewinder:
         for entry in self._history.transcript.branch:
             if not isinstance(entry.event, entries.TurnEnded):
                 stretch.append(entry)
-            elif entry.event.item.id == turn_id and (spans := spans_in(stretch)):
+            elif entry.event.item.id == turn_id and (spans := spans_of_turn(stretch)):
                 ends = (spans[0][0], spans[-1][1])
                 return FileVersions(path, *[await self._text(end, path) for end in ends])
             else:

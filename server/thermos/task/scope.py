@@ -24,7 +24,7 @@ def refused_hosted_tools(prompt: FrozenPrompt, settings: Settings) -> tuple[str,
     return tuple(
         name
         for name in sorted(hosted_tools(prompt.runtime, prompt.head.traits))
-        if not settings.web or routes[name] == "off" or matches_any(name, settings.denied_tools)
+        if not settings.web or routes[name] != "hosted" or matches_any(name, settings.denied_tools)
     )
 
 

@@ -11,7 +11,7 @@ from thermos.prompt.baseline import Target
 from thermos.prompt.frozen import FrozenPrompt
 from thermos.prompt.parts import PromptInputs, PromptPart
 from thermos.prompt.service import SystemPromptCacheService, build
-from thermos.store.entries import NoteFacts, Rebased, new_id
+from thermos.store.entries import NoteFacts, Rebased, Replied, new_id
 from thermos.store.transcript import Transcript
 from thermos.task.agent import Agent
 from thermos.task.chat import ChatFeed
@@ -39,6 +39,13 @@ def _opening(job: Job, definition: PromptInput | None, confinement: Confinement)
     # A fork keeps its parent's system prompt, so its role has to come with the job.
     role = [definition.body] if definition and job.fork else []
     return "\n\n".join([_BRIEF.format(powers=powers), *role, job.prompt])
+
+
+def _delivered_in(parent: History) -> tuple[str, ...]:
+    """The appended changes that a fork inherits: not those that ended the last request."""
+    events = (entry.event for entry in reversed(parent.transcript.branch))
+    last = next(event.delivery for event in events if isinstance(event, Replied))
+    return tuple(sorted(parent.conversation.delivered - set(last.change_ids if last else ())))
 
 
 def _report_progress(progress: Progress, change: ChatChange) -> None:
@@ -70,7 +77,9 @@ class Subagents:
             agent.tell(_opening(job, definition, confinement), place)
             try:
                 await self._wait_for_sibling(agent, job)
-                toolset = Toolset(self._context, agent.history, self._changes, (), confinement)
+                toolset = Toolset(
+                    self._context, agent.history, self._changes, self._limits, (), confinement
+                )
                 await agent.work(toolset, self._limits)
             finally:
                 agent.requester.began.set()
@@ -109,7 +118,7 @@ class Subagents:
                 messages=shared,
                 summary=None,
                 loaded=told.loaded,
-                delivered=(),
+                delivered=_delivered_in(parent.history),
                 accepted=len(shared),
             )
         folder = context.folder.path / "subagents" / new_id()

@@ -10,6 +10,7 @@ from thermos.prompt.frozen import FrozenPrompt
 from thermos.store import entries
 from thermos.store.entries import new_id
 from thermos.task.context import TaskContext
+from thermos.task.desk import STEERED
 from thermos.task.history import History
 from thermos.task.on_demand import OnDemandInputs
 from thermos.task.toolset import Toolset
@@ -30,11 +31,15 @@ class ToolStep:
         self._toolset = toolset
         self._prompt = prompt
         self._item_ids: dict[str, str] = defaultdict(new_id)
+        self._steered = False
         self.outcomes: list[tuple[ToolCall, Outcome]] = []
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
         tools, runtime = self._toolset.tools(self._prompt), self._prompt.runtime
-        await execute(calls, tools, self, parallel=runtime.parallel_tool_calls)
+        try:
+            await execute(calls, tools, self, parallel=runtime.parallel_tool_calls)
+        finally:
+            self._toolset.changes.step_ended(self)
 
     def context(self) -> ToolContext:
         conversation = self._history.conversation
@@ -53,7 +58,7 @@ class ToolStep:
     async def authorise(self, call: ToolCall, action: Action) -> Verdict:
         verdict = await self._ask(call, action)
         if verdict.allowed and action.changes_things:
-            await self._toolset.changes.before_change(action.paths)
+            await self._toolset.changes.before_change(self, action.paths)
         return verdict
 
     async def _ask(self, call: ToolCall, action: Action) -> Verdict:
@@ -63,8 +68,10 @@ class ToolStep:
         needs = unmet(action.needs, task.workspace.grants.all(), task.approvals)
         if not needs:
             return Verdict(allowed=True)
+        if self._steered:
+            return Verdict(False, STEERED.feedback)
         self._show(call, action, "waiting")
-        await self._toolset.changes.pause()
+        await self._toolset.changes.rest(self)
         approval = Approval(
             id=self._item_ids[call.id],
             title=action.title,
@@ -73,7 +80,8 @@ class ToolStep:
             edit=action.edit,
             always_allow=describe_grants(needs),
         )
-        answer = await task.desk.ask(approval, action.versions)
+        answer = await task.desk.ask(approval, action.versions, steerable=self._toolset.is_main)
+        self._steered |= answer is STEERED
         if answer.decision == "always" and approval.always_allow:
             task.workspace.grants.add([need.grant for need in needs if need.grant])
         return Verdict(answer.allowed, answer.feedback)

@@ -17,6 +17,7 @@ from thermos.task.capability_tools import capability_tools
 from thermos.task.context import TaskContext
 from thermos.task.file_changes import FileChanges
 from thermos.task.history import History
+from thermos.task.limits import TurnLimits
 from thermos.task.on_demand import OnDemandInputs
 from thermos.task.workspace import server_enabled
 from thermos.tools.base import Action, Tool, ToolContext, ToolError
@@ -61,14 +62,17 @@ class Toolset:
         context: TaskContext,
         history: History,
         changes: FileChanges,
+        limits: TurnLimits,
         extra: tuple[Tool, ...] = (),
         confinement: Confinement | None = None,
     ) -> None:
         self._context = context
         self._history = history
         self.changes = changes
+        self._limits = limits
         self._extra = extra
         self._confinement = confinement
+        self.is_main = confinement is None
         self._inputs = OnDemandInputs(context)
         self._restriction: tuple[str, tuple[str, ...]] | None = None
         self._capability_tools: set[str] = set()
@@ -85,7 +89,7 @@ class Toolset:
         own = (
             *CORE_TOOLS,
             *self._extra,
-            *capability_tools(context, prompt.runtime),
+            *capability_tools(context, prompt.runtime, self._limits),
             load_tool(lambda name: self._load(name, prompt)),
             history_tool(self._earlier_messages),
         )

@@ -17,6 +17,7 @@ from thermos.store.entries import TurnEnded, TurnOutcome, new_id
 from thermos.store.tasks import Outgoing
 from thermos.task.agent import Agent
 from thermos.task.composer import Composer
+from thermos.task.desk import STEERED
 from thermos.task.estimator import text_tokens
 from thermos.task.file_changes import FileChanges
 from thermos.task.inbox import Inbox
@@ -103,12 +104,18 @@ class Turns:
                 "Put the text in a file and name the file instead."
             )
         message = Outgoing(new_id(), self._context.config.redact(text), images, editor, steer)
-        return self.inbox.add(message) if self.busy else self._start_turn(message)
+        if not self.busy:
+            return self._start_turn(message)
+        sent = self.inbox.add(message)
+        if steer:
+            self._context.desk.steer()
+        return sent
 
     def resume(self) -> Awaitable[None]:
         self.require_idle()
         self._history.close_calls()
-        if not self._history.conversation.awaits_reply:
+        conversation = self._history.conversation
+        if not (conversation.awaits_reply or conversation.is_paused):
             raise ThermosError("Nothing is waiting for a reply. Send a message instead.")
         return self._start_turn(None)
 
@@ -128,10 +135,11 @@ class Turns:
         agent, limits = self._agent, TurnLimits(self._context, self.max_usd)
         subagents = Subagents(agent, limits, self._changes)
         extra = (subagent_tool(subagents.run), ask_user_tool(self._ask))
-        toolset = Toolset(self._context, self._history, self._changes, extra)
+        toolset = Toolset(self._context, self._history, self._changes, limits, extra)
 
         async def steer() -> None:
             while each := next((each for each in self.inbox.messages if each.steer), None):
+                await self._changes.pause()
                 await self._say(each, toolset)
 
         async def work() -> None:
@@ -142,6 +150,7 @@ class Turns:
         async def turn() -> None:
             # Stop waits for this part, so that a message which was accepted is never lost.
             self._unqueue_sent()
+            await self._changes.pause()  # A crash may have left an earlier turn's span open.
             if message:
                 self._history.close_calls()
                 if self.last and self.last.outcome == "refused":
@@ -152,15 +161,16 @@ class Turns:
         return self._start(turn, message)
 
     async def _say(self, message: Outgoing, toolset: Toolset) -> None:
-        await self._composer.say(message, toolset)
-        self.inbox.remove(message.id)
+        with self.inbox.sending(message.id):
+            await self._composer.say(message, toolset)
 
     async def _ask(self, question: str, options: tuple[str, ...]) -> str | None:
-        if self._context.choices.approvals == "auto":  # Nobody is watching.
+        if self._context.approvals == "auto":  # Nobody is watching.
             return None
         await self._changes.pause()
-        answer = await self._context.desk.ask(Approval(new_id(), question, "", options=options))
-        return answer.feedback if answer.allowed else None
+        approval = Approval(new_id(), question, "", options=options)
+        answer = await self._context.desk.ask(approval, steerable=True)
+        return answer.feedback if answer.allowed or answer is STEERED else None
 
     async def _stoppable(self, work: Coroutine[Any, Any, None]) -> None:
         self._working = asyncio.create_task(work)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from thermos.checkpoints.open_span import OpenSpan
 from thermos.checkpoints.store import Checkpoints
 from thermos.errors import ThermosError
 from thermos.files import digest
@@ -43,6 +44,7 @@ class Workspace:
             self.folder / "checkpoints",
             lambda: config.child_environment() | {"THERMOS_HOME": str(config.home)},
         )
+        self.open_spans: set[OpenSpan] = set()
         self.task_toggles: dict[str, Mapping[str, bool]] = {}
         """For each open task. An MCP server runs while any of them has it on."""
         self.found = Found(Discovery(), McpConfig())

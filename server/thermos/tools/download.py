@@ -1,4 +1,4 @@
-"""One HTTP GET of bounded size and duration, to addresses that were already checked."""
+"""One HTTP GET of bounded size and duration, to checked addresses or through the user's proxy."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from attrs import frozen
 
 from thermos.tools.base import ToolError
-from thermos.tools.sites import Site, host_of
+from thermos.tools.sites import Site, host_of, proxy_for
 
 if TYPE_CHECKING:
     import httpx2
@@ -45,16 +45,26 @@ async def time_limit(site: Site) -> AsyncIterator[None]:
 async def download(site: Site) -> Download:
     import httpx2
 
-    # A bare transport has no cookies, no .netrc, no proxy and no redirects.
-    async with await asyncio.to_thread(httpx2.AsyncHTTPTransport) as transport:
+    proxy = None if site.reach == "loopback" else await asyncio.to_thread(proxy_for, site.url)
+    # A proxy gets the name, since that is what its own rules go by.
+    addresses = (host_of(site.url),) if proxy else site.addresses
+    if not addresses:
+        raise ToolError(f"Could not find the host {host_of(site.url)}.")
+    try:
+        # A bare transport has no cookies, no .netrc and no redirects.
+        transport = await asyncio.to_thread(httpx2.AsyncHTTPTransport, proxy=proxy)
+    except (ValueError, ImportError, httpx2.InvalidURL):  # Their text may hold a password.
+        raise ToolError("The proxy setting is not an http:// or https:// address.") from None
+    async with transport:
         try:
-            for address in site.addresses[:-1]:
+            for address in addresses[:-1]:
                 with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
                     return await _get(transport, site.url, address)
-            return await _get(transport, site.url, site.addresses[-1])
+            return await _get(transport, site.url, addresses[-1])
         except httpx2.HTTPError as error:
             cause = str(error) or type(error).__name__
-            raise ToolError(f"The request to {host_of(site.url)} failed: {cause}") from error
+            way = " through your proxy" if proxy else ""
+            raise ToolError(f"The request to {host_of(site.url)}{way} failed: {cause}") from error
 
 
 async def _get(transport: "httpx2.AsyncHTTPTransport", url: "httpx2.URL", address: str) -> Download:
@@ -64,7 +74,8 @@ async def _get(transport: "httpx2.AsyncHTTPTransport", url: "httpx2.URL", addres
         "GET",
         url.copy_with(host=address),
         headers={"Host": url.netloc.decode(), **_HEADERS},
-        extensions={"sni_hostname": host_of(url), "timeout": {"connect": _CONNECT_SECONDS}},
+        extensions={"timeout": {"connect": _CONNECT_SECONDS}}
+        | ({} if address == host_of(url) else {"sni_hostname": host_of(url)}),
     )
     async with aclosing(await transport.handle_async_request(request)) as response:
         if response.has_redirect_location:

@@ -116,6 +116,10 @@ class Jobs:
         self._children.append(child)
         return Job(child, printout)
 
+    @property
+    def any_running(self) -> bool:
+        return any(not job.child.drained.is_set() for job in self._left_going)
+
     def get(self, number: int) -> Job:
         if not 1 <= number <= len(self._left_going):
             raise ToolError(

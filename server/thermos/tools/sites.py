@@ -27,6 +27,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 class Site:
     url: "URL"
     addresses: tuple[str, ...]
+    """Empty for a name that only the user's proxy can look up."""
 
     @property
     def reach(self) -> Reach:
@@ -40,6 +41,8 @@ class Site:
             return Need(f"Visits {host}", SITE_GRANT + host)
         port = self.url.port or (443 if self.url.scheme == "https" else 80)
         server = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        if not self.addresses:
+            return Need(f"Only your proxy can tell whether {server} is private", even_on_auto=True)
         if self.reach == "private":
             where = ", ".join(self.addresses)
             return Need(f"{server} is on a private network ({where})", even_on_auto=True)
@@ -98,12 +101,25 @@ async def resolve(host: str) -> list[str]:
     return [str(each[4][0]) for each in found]
 
 
+def proxy_for(url: "URL") -> str | None:
+    """From the environment, or else the system's settings."""
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
 async def check_site(text: str, resolver: Resolver = resolve) -> Site:
     url = await asyncio.to_thread(parse_url, text)
     try:
         async with asyncio.timeout(_RESOLVE_SECONDS):
             addresses = await resolver(url.raw_host.decode())
     except (OSError, UnicodeError) as error:
+        if await asyncio.to_thread(proxy_for, url):
+            return Site(url, ())
         cause = str(error) or "the lookup timed out"
         raise ToolError(f"Could not find the host {host_of(url)}: {cause}") from error
     return Site(url, tuple(dict.fromkeys(addresses)))
