@@ -5,12 +5,15 @@ import json
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from thermos.errors import ThermosError
 
 T = TypeVar("T")
+
+MAX_NESTING = 32
 
 # In order of preference. Left to guess freely, the library takes short files for rare code pages.
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
@@ -31,7 +34,18 @@ def parse_jsonc(text: str) -> Any:
     """JSON with comments and trailing commas. Raises ValueError, naming the line."""
     import json5
 
-    return json5.loads(text)
+    with suppress(RecursionError):
+        if _nests_within(value := json5.loads(text), MAX_NESTING):
+            return value
+    raise ValueError(f"it is nested too deeply, past {MAX_NESTING} levels")
+
+
+def _nests_within(value: object, levels: int) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list):
+        return True
+    return levels > 0 and all(_nests_within(each, levels - 1) for each in value)
 
 
 def is_blank_jsonc(text: str) -> bool:

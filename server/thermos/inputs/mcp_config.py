@@ -88,7 +88,7 @@ def _read_file(
             return
         document = _fields(parse_jsonc(text), "the file")
         entries = _entries(document)
-    except (ThermosError, OSError, ValueError, RecursionError) as error:
+    except (ThermosError, OSError, ValueError) as error:
         reason, line = _reason(error), None
         if located := re.match(r"<string>:(\d+) (.*)", reason):
             reason, line = f"it is not valid JSON ({located[2]})", int(located[1])
@@ -118,8 +118,6 @@ def _read_text(path: Path) -> str:
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, RecursionError):
-        return "it is nested too deeply"
     return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
 
 

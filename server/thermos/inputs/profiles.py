@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -93,7 +94,7 @@ def load_catalog(home: Path, environ: Mapping[str, str]) -> Catalog:
     try:
         text, document = _read(path)
     except _FileError as error:
-        return Catalog(path, problems=(error.problem,))
+        return Catalog(path, problems=(error.problem,), refused_key_variables=_named_keys(path))
     problems = [
         _problem(path, f"{unknown_field(name, _TOP_LEVEL)}.", _line_of(name, text))
         for name in document
@@ -172,6 +173,14 @@ def save_profile(home: Path, name: str, api: Api, model: str, base_url: str | No
         raise ThermosError(f"{path} could not be written: {error.strerror}.") from error
 
 
+def _named_keys(path: Path) -> frozenset[str]:
+    """The key variables in a file that does not parse, which stay secret all the same."""
+    with suppress(OSError, ThermosError), path.open("rb") as file:
+        text = decode_text(file.read(MAX_BYTES))
+        return frozenset(re.findall(r"(?i:api.?key.?env)\W+([A-Z_][A-Z0-9_]*)\b", text))
+    return frozenset()
+
+
 def _same_field(written: str, wanted: str) -> bool:
     """A field's name may be spelt loosely. A Profile's may not."""
     return fold(written) == fold(wanted) in ("default", "profiles", "api", "model", "baseurl")
@@ -191,9 +200,9 @@ def _read(path: Path) -> tuple[str, dict[str, Any]]:
         return "{}\n", {}
     try:
         document = parse_jsonc(text)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         found = re.match(r"<string>:(\d+) (.*)", str(error), re.DOTALL)
-        cause, line = (found[2], int(found[1])) if found else ("it is nested too deeply", None)
+        cause, line = (found[2], int(found[1])) if found else (str(error), None)
         raise _FileError(path, f"This is not valid JSON: {cause}.", line) from None
     if not isinstance(document, dict) or not isinstance(_member(document, "profiles") or {}, dict):
         raise _FileError(path, 'The file must have the form {"profiles": {"NAME": {...}}}.')

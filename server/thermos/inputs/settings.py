@@ -8,10 +8,12 @@ import attrs
 from attrs import frozen
 
 from thermos.errors import ThermosError
-from thermos.files import decode_text, is_blank_jsonc, parse_jsonc
+from thermos.files import MAX_NESTING, decode_text, is_blank_jsonc, parse_jsonc
 from thermos.inputs.settings_schema import Setters, Settings, declaration_of, json_schema
 from thermos_protocol.catalog import Problem
 from thermos_protocol.converter import converter
+
+MAX_FILE_BYTES = 256 * 1024
 
 _FIELDS = {declaration_of(field).key.lower(): field for field in attrs.fields(Settings)}
 _TRUST: dict[Setters, int] = {"anyone": 0, "organisation": 1, "user": 2}
@@ -27,11 +29,13 @@ class Layer:
 
 def read_settings_file(path: Path) -> Layer:
     try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ThermosError(f"it is larger than {MAX_FILE_BYTES // 1024} KB.")
         text = decode_text(path.read_bytes())
         values = {} if is_blank_jsonc(text) else parse_jsonc(text)
     except FileNotFoundError:
         values = {}
-    except (OSError, ValueError, RecursionError, ThermosError) as error:
+    except (OSError, ValueError, ThermosError) as error:
         reason = str(error).replace("<string>:", "line ")
         raise ThermosError(f"Cannot read {path.name}: {reason}") from error
     if not isinstance(values, dict):
@@ -41,7 +45,7 @@ def read_settings_file(path: Path) -> Layer:
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and prefix.count(".") < MAX_NESTING:
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}".removeprefix("thermos."), value
