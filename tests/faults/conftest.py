@@ -9,13 +9,19 @@ from tests.support.tls import make_certificate
 
 
 @pytest.fixture(scope="session")
-def forks():
+def launcher():
     if sys.platform != "linux":
         pytest.skip("Forking a loaded Python is safe only on Linux.")
     with tempfile.TemporaryDirectory() as folder:  # pytest's are too long for a socket.
         launcher = Forks(Path(folder))
         yield launcher
         launcher.close()
+
+
+@pytest.fixture
+def forks(launcher):
+    yield launcher
+    launcher.disarm()
 
 
 @pytest.fixture

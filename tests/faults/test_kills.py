@@ -16,7 +16,7 @@ from tests.support.frames import SidecarGoneError
 from tests.support.player import PHASES, Player
 from tests.support.rig import APIS
 
-TASKS, KILLS_PER_TASK = effort((3, 4), (40, 25))
+TASKS, KILLS_PER_TASK = effort((3, 3), (40, 25))
 UNMEASURED = 10**6
 
 
@@ -43,8 +43,8 @@ async def attempt(player, forks, phase, chance, sizes):
     await asyncio.wait([work], timeout=chance.uniform(0, seconds) if by_time else 60)
     if work.done() and not isinstance(work.exception(), SidecarGoneError):
         work.result()
-        left, where = forks.read()
-        forks.arm(0)
+        left, _ = forks.read()
+        forks.disarm()
         if left:
             sizes[phase] = (armed - left + 1, time.monotonic() - began)
             with suppress(SidecarGoneError):  # A write may have come just before it was disarmed.
@@ -54,15 +54,32 @@ async def attempt(player, forks, phase, chance, sizes):
     await player.rig.client.kill()
     with suppress(SidecarGoneError):
         await work
-    where = re.sub(r"\d+", "N", forks.read()[1])
-    return "by time" if by_time else where
+    forks.disarm()
+    return "by time" if by_time else place_of(forks)
+
+
+def place_of(forks):
+    where = forks.read()[1]
+    return "a workspace file" if re.search(r"^\.thermos-|\.txt$", where) else where
+
+
+async def kill_while_opening(player, forks, chance):
+    player.note_accepted()
+    await player.rig.connect()
+    forks.arm(chance.randint(1, 4), chance.random())
+    with suppress(SidecarGoneError):
+        await player.task.call("openTask")
+    is_dead = forks.read()[0] == 0
+    await player.rig.client.kill()
+    forks.disarm()
+    return place_of(forks) if is_dead else "by time"
 
 
 @pytest.mark.parametrize("seed", range(TASKS))
 async def test_a_killed_task_loses_nothing_and_repeats_nothing(forks, make_rig, tally, seed):
     (kills, sizes), chance = tally, random.Random(seed)
     rig = forks.adopt(make_rig(APIS[seed % len(APIS)], stdio=True))
-    player = await Player.start(rig)
+    player = await Player.on(rig)
     for number in range(KILLS_PER_TASK):
         phase, place = PHASES[(seed * KILLS_PER_TASK + number) % len(PHASES)], None
         while place is None:
@@ -70,6 +87,8 @@ async def test_a_killed_task_loses_nothing_and_repeats_nothing(forks, make_rig, 
                 await player.tool()
             first = len(rig.steps)
             if place := await attempt(player, forks, phase, chance, sizes):
+                if chance.random() < 0.1:
+                    kills["open", await kill_while_opening(player, forks, chance)] += 1
                 await player.recover(phase, chance)
                 notices = await player.task.chat("notice")
                 assert not [each for each in notices if each["level"] == "warning"]
@@ -82,7 +101,7 @@ async def test_a_killed_task_loses_nothing_and_repeats_nothing(forks, make_rig, 
 async def test_a_disk_that_fills_up_loses_nothing_and_repeats_nothing(forks, make_rig, seed):
     chance = random.Random(seed)
     rig = forks.adopt(make_rig(APIS[seed % len(APIS)], stdio=True))
-    player = await Player.start(rig)
+    player = await Player.on(rig)
     for phase in PHASES * effort(1, 3):
         if phase == "rewind":
             await player.tool()
@@ -95,7 +114,7 @@ async def test_a_disk_that_fills_up_loses_nothing_and_repeats_nothing(forks, mak
         except RequestError as refusal:
             error = str(refusal)
         assert error is None or "No space left on device" in error
-        forks.arm(0)
+        forks.disarm()
         await player.recover(phase, chance, restart=chance.random() < 0.3)
         await player.go_on()
         player.check(phase, first)

@@ -62,7 +62,6 @@ class Forks:
         """From now on the rig's sidecars are forks."""
 
         async def connect():
-            self.arm(0)
             reader, writer = await asyncio.open_unix_connection(self._socket)
             writer.write(json.dumps(rig.environment).encode() + b"\n")
             process = psutil.Process(int(await reader.readline()))
@@ -72,9 +71,12 @@ class Forks:
         rig.connect = connect
         return rig
 
-    def arm(self, writes, share=0.0, fate=KILL):
-        """Aims at that write from now, after that share of it. 0 is never."""
-        self._trigger[:] = TRIGGER.pack(writes, share, fate, b"")
+    def arm(self, writes, share=0.0, fate=KILL, where=""):
+        """Aims at that write from now, after that share of it."""
+        self._trigger[:] = TRIGGER.pack(writes, share, fate, where.encode())
+
+    def disarm(self):
+        self.arm(0, where=self.read()[1])
 
     def read(self):
         """How many writes are left, and where the last went."""

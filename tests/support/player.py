@@ -10,7 +10,7 @@ from tests.support.wire import split
 from tests.support.work import SUMMARY
 from thermos.simulator import Call, Reply
 
-PHASES = ("stream", "tool", "build", "compact", "refresh", "rewind", "queue", "subagent")
+PHASES = ("stream", "tool", "build", "compact", "refresh", "rewind", "queue", "subagent", "start")
 JOB = re.compile(r"job-([a-z]+)-(\d+)\.")
 
 
@@ -45,7 +45,7 @@ class Player:
         self.rule = self.accepted_rule = None
 
     @classmethod
-    async def start(cls, rig):
+    async def on(cls, rig):
         rig.sim.respond = respond
         rig.write("AGENTS.md", "Be brief.")
         self = cls(rig, await rig.start())
@@ -64,6 +64,9 @@ class Player:
 
     async def subagent(self):
         await self.say("subagent")
+
+    async def start(self):
+        await self.rig.start()
 
     async def build(self):
         await self.refresh("rebuild")
@@ -108,6 +111,8 @@ class Player:
             await self.rig.client.kill()
             await self.rig.connect()
         state = await self.task.call("openTask")
+        for path in self.rig.home.glob("tasks/*/task.json") if phase == "start" else ():
+            await self.rig.client.call("openTask", task_id=path.parent.name)
         kept = Counter(each["text"] for each in [*await self.task.chat("user"), *state["queued"]])
         assert self.accepted - self.rewound <= kept.keys()
         assert max(kept.values()) == 1
