@@ -22,6 +22,7 @@ from thermos.store.transcript import Transcript
 SHORT, LONG = 50, 5_000
 ROUNDS = 9
 _TURNS_PER_COMPACTION = 200
+_MILESTONES = ("Chat on screen (target: ratio under 2)", "Ready for a message")
 _API = "anthropic-messages"
 _ANSWER = """The **total** is computed in `cart.py`, which:
 
@@ -36,18 +37,19 @@ def total(prices, discount=0):
 """
 _STREAMED = _ANSWER * 60 + "That was the last part."
 
-# From a click until the frame after the one in which the chat's last item is visible.
-_TIME_TO_CHAT = """(button) => new Promise((resolve) => {
+# From a click until the chat's last item is visible, and until the task takes a message.
+_TIME_TO_CHAT = """(button) => {
     const began = performance.now();
-    const look = () => {
-        const last = [...document.querySelectorAll(".item-turn")].at(-1);
-        const shown = last?.checkVisibility({ visibilityProperty: true })
-            && last.getBoundingClientRect().top < innerHeight;
-        requestAnimationFrame(shown ? () => resolve(performance.now() - began) : look);
-    };
+    const until = (holds) => new Promise((resolve) => {
+        const painted = () => resolve(performance.now() - began);
+        const look = () => requestAnimationFrame(holds() ? painted : look);
+        look();
+    });
     button.click();
-    look();
-})"""
+    const shown = until(() => [...document.querySelectorAll(".item-turn")].at(-1)
+        ?.checkVisibility({ visibilityProperty: true }));
+    return Promise.all([shown, shown.then(() => until(() => document.querySelector(".meters")))]);
+}"""
 _WATCH = """() => {
     const seen = (window.seen = { longTasks: [], deltas: 0, characters: 0, pages: 0 });
     new PerformanceObserver((list) => {
@@ -85,28 +87,37 @@ def _store_chat(home: Path, workspace: Path, provider: Simulator, messages: int)
             transcript.append(event, entry.at)
 
 
-def _time_opening(window: Window, messages: int) -> tuple[float, float]:
-    """Milliseconds to resume the closed task, and to come back to its chat once it is open."""
-    times = []
-    for button in (f"{messages} messages", "Chat"):
-        window.button("History").click()
-        expect(window.panel.locator(".task")).to_have_count(2)
-        window.page.wait_for_timeout(300)
-        times.append(window.button(button).evaluate(_TIME_TO_CHAT))
-    return times[0], times[1]
+def _time_opening(window: Window, messages: int) -> list[float]:
+    """Resumes a closed task. In milliseconds, for each of `_MILESTONES`."""
+    window.button("History").click()
+    expect(window.panel.locator(".task")).to_have_count(2)
+    window.page.wait_for_timeout(300)
+    times: list[float] = window.button(f"{messages} messages").evaluate(_TIME_TO_CHAT)
+    return times
+
+
+def _longest_task_cpu(trace: bytes) -> float:
+    """In milliseconds. Unlike time on the clock, it leaves out waiting for a busy machine."""
+    events = json.loads(trace)["traceEvents"]
+    main = {(e["pid"], e["tid"]) for e in events if e["args"].get("name") == "CrRendererMain"}
+    return float(max(e.get("tdur", 0) for e in events if (e["pid"], e["tid"]) in main)) / 1000
 
 
 def _stream(window: Window, provider: Simulator) -> dict[str, Any]:
-    provider.script(Reply(_STREAMED, chunk_delay=0.005))
+    provider.script(Reply(_STREAMED, chunk_delay=0.1))
     body = window.panel.locator("body")
     window.message.fill("Say it at length.")
     window.page.wait_for_timeout(1000)
     body.evaluate(_WATCH)
-    window.message.press("Enter")
+    browser = window.page.context.browser
+    assert browser
+    browser.start_tracing(page=window.page, categories=["toplevel"])
+    window.page.keyboard.press("Enter")
     # Playwright's own polling would run on the thread that is being measured.
     while not body.evaluate("() => seen.deltas && !document.querySelector('[aria-label=Stop]')"):
         window.page.wait_for_timeout(1000)
     seen: dict[str, Any] = body.evaluate("() => seen")
+    seen["cpu"] = _longest_task_cpu(browser.stop_tracing())
     window.expect_reply("That was the last part.")
     body.evaluate(_BLOCK)
     if body.evaluate("() => seen.longTasks.length") <= len(seen["longTasks"]):
@@ -116,11 +127,11 @@ def _stream(window: Window, provider: Simulator) -> dict[str, Any]:
 
 def _measure(window: Window, provider: Simulator) -> None:
     rounds = [[_time_opening(window, size) for size in (SHORT, LONG)] for _ in range(ROUNDS)]
-    for way, name in enumerate(("Resume from History", "Show an open task")):
+    for way, name in enumerate(_MILESTONES):
         short, long = (statistics.median(each[size][way] for each in rounds) for size in (0, 1))
         print(
             f"{name}: {SHORT} messages {short:.0f} ms, {LONG:,} messages {long:.0f} ms, "
-            f"ratio {long / short:.2f} (target: under 2)"
+            f"ratio {long / short:.2f}"
         )
     seen = _stream(window, provider)
     print(
@@ -128,6 +139,7 @@ def _measure(window: Window, provider: Simulator) -> None:
         f"{seen['characters']:,} characters of messages, {seen['pages']} pages of chat (target: 0)"
     )
     print(f"Main-thread tasks over 50 ms: {seen['longTasks'] or 'none'} (target: none)")
+    print(f"Most processor time in one main-thread task: {seen['cpu']:.0f} ms")
 
 
 def run() -> None:

@@ -22,7 +22,11 @@ export function actionsOf(host: Host): Actions {
       await task.show(undefined);
       await showChat();
     },
-    openTask: (taskId) => task.open(taskId),
+    openTask(taskId) {
+      const opened = task.open(taskId);
+      panel.emit("show", "chat");
+      return opened;
+    },
     reopenTask: () => task.reopen(),
     async exportTask(taskId) {
       const { markdown: content } = await sidecar.request("thermos/exportTask", { taskId });

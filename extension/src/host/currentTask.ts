@@ -11,6 +11,7 @@ const TASK_ID = "taskId";
 export class CurrentTask {
   state?: TaskState;
   openError?: string;
+  opening?: string;
   next: Choice = {};
   private root?: string;
   private readonly background: BackgroundTasks;
@@ -22,7 +23,9 @@ export class CurrentTask {
     private readonly memory: vscode.Memento,
     log: vscode.LogOutputChannel,
   ) {
-    this.background = new BackgroundTasks(sidecar, log, (taskId) => this.open(taskId));
+    this.background = new BackgroundTasks(sidecar, log, async (taskId) => {
+      await Promise.all([this.open(taskId), vscode.commands.executeCommand("thermos.showChat")]);
+    });
     sidecar.on("thermos/taskChanged", (task) => {
       if (task.taskId === this.state?.taskId) this.set(task);
       else if (this.background.tasks.has(task.taskId)) {
@@ -59,8 +62,15 @@ export class CurrentTask {
   }
 
   async open(taskId: string): Promise<void> {
-    await this.adopt(await this.sidecar.request("thermos/openTask", { taskId }));
-    await vscode.commands.executeCommand("thermos.showChat");
+    if (taskId === this.state?.taskId || this.opening) return;
+    this.opening = taskId;
+    this.changed.fire();
+    try {
+      await this.adopt(await this.sidecar.request("thermos/openTask", { taskId }));
+    } finally {
+      this.opening = undefined;
+      this.changed.fire();
+    }
   }
 
   /** Moves the panel to another task, or to an empty chat. */

@@ -47,7 +47,8 @@ export class Host {
   }
 
   publish(): void {
-    const { state: task, others, next, openError, workspace } = this.task;
+    const { state, opening, others, next, openError, workspace } = this.task;
+    const task = opening && opening !== state?.taskId ? undefined : state;
     const sidecar = this.sidecar.status;
     const live = sidecar.kind === "ready" ? task : undefined;
     this.statusBar.show(live);
@@ -56,6 +57,7 @@ export class Host {
     this.panel.emit("state", {
       sidecar,
       task,
+      opening: task ? undefined : opening,
       others: others.map(({ taskId, status }) => ({ taskId, status })),
       next,
       openError,

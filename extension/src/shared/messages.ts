@@ -53,6 +53,8 @@ export interface PanelState {
   /** The names of the Profiles that have a key in secret storage. */
   storedKeys: string[];
   task?: TaskState;
+  /** A task whose latest messages can be shown while the rest of it loads. */
+  opening?: string;
   /** Tasks at work in the background. */
   others: Pick<TaskState, "taskId" | "status">[];
   /** Why the stored task could not be opened. */

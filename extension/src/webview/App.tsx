@@ -20,7 +20,7 @@ export function App() {
   const [state, setState] = useState<PanelState>();
   const [chosen, setView] = useState<View>("chat");
   const [refreshing, setRefreshing] = useState(false);
-  const draft = useDraft(state?.task?.taskId);
+  const draft = useDraft(state?.task?.taskId ?? state?.opening);
   useEffect(() => on("state", setState), []);
   useEffect(() => on("show", setView), []);
   useEffect(() => on("insert", () => setView("chat")), []);
@@ -30,7 +30,7 @@ export function App() {
   if (!state) return null;
   const { task, catalog, sidecar, workspace } = state;
   if (!catalog) return <SidecarNotice status={sidecar} />;
-  const firstRun = !task && catalog.profiles.every((profile) => profile.needsKey);
+  const firstRun = !task && !state.opening && catalog.profiles.every((profile) => profile.needsKey);
   const view = firstRun ? "setup" : chosen;
   const confirmRefresh = () => setRefreshing(true);
 

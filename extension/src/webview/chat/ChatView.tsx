@@ -47,26 +47,26 @@ function OpenError({ message }: { message: string }) {
   );
 }
 
-function Conversation({
-  task,
-  connected,
-  draft,
-}: {
-  task: TaskState;
+interface ConversationProps {
+  taskId: string;
+  /** Absent while it opens. */
+  task?: TaskState;
   connected: boolean;
   draft: Draft;
-}) {
-  const { taskId } = task;
+}
+
+function Conversation({ taskId, task, connected, draft }: ConversationProps) {
   const [rewind, setRewind] = useState<Rewind>();
-  const idle = connected && !isBusy(task);
+  const isOpen = connected && task !== undefined;
+  const idle = isOpen && !isBusy(task);
   const chat = useMemo(
-    () => ({ taskId, startRewind: idle ? setRewind : undefined }),
-    [taskId, idle],
+    () => ({ taskId, isOpen, startRewind: idle ? setRewind : undefined }),
+    [taskId, isOpen, idle],
   );
   return (
     <ChatContext value={chat}>
-      <FocusChain task={task} />
-      <Transcript task={task} connected={connected} />
+      {task && <FocusChain task={task} />}
+      <Transcript taskId={taskId} task={task} connected={connected} />
       {idle && task.canUndoRewind && (
         <div className="working row">
           <span className="grow muted">Rewound.</span>
@@ -94,14 +94,21 @@ interface Props {
 }
 
 export function ChatView({ state, catalog, draft }: Props) {
-  const { task, openError, workspace } = state;
+  const { task, opening, openError, workspace } = state;
+  const taskId = task?.taskId ?? opening;
   const connected = state.sidecar.kind === "ready";
   const profile = profileOf(state);
   const lacksKey = catalog.profiles.find(({ name, needsKey }) => name === profile && needsKey);
   return (
     <>
-      {task ? (
-        <Conversation key={task.taskId} task={task} connected={connected} draft={draft} />
+      {taskId ? (
+        <Conversation
+          key={taskId}
+          taskId={taskId}
+          task={task}
+          connected={connected}
+          draft={draft}
+        />
       ) : (
         <Welcome workspace={workspace} />
       )}
@@ -119,7 +126,7 @@ export function ChatView({ state, catalog, draft }: Props) {
         {draft.error && <Banner level="error">{draft.error}</Banner>}
       </div>
       {task && <Queue task={task} draft={draft} />}
-      <RootChoice state={state} />
+      {!taskId && <RootChoice state={state} />}
       <Composer state={state} draft={draft} />
       {task && <Meters task={task} />}
     </>

@@ -7,7 +7,10 @@ import { Thumbnails } from "../ui/Thumbnails";
 import { ChatContext } from "./context";
 
 export function ItemImages({ item }: { item: UserItem | ToolItem }) {
-  const { taskId } = useContext(ChatContext);
-  const { value = [], error } = useLoaded(() => imagesOf(taskId, item), item.id);
+  const { taskId, isOpen } = useContext(ChatContext);
+  const { value = [], error } = useLoaded(
+    async () => (isOpen ? imagesOf(taskId, item) : []),
+    `${item.id} ${isOpen}`,
+  );
   return error ? <div className="muted">{error}</div> : <Thumbnails uris={value} />;
 }

@@ -17,8 +17,14 @@ function withoutLatestError(items: ChatItem[], error: string | undefined): ChatI
   return last?.kind === "notice" && last.text === error ? items.toSpliced(index, 1) : items;
 }
 
-export function Transcript({ task, connected }: { task: TaskState; connected: boolean }) {
-  const { taskId, error } = task;
+interface Props {
+  taskId: string;
+  task?: TaskState;
+  connected: boolean;
+}
+
+export function Transcript({ taskId, task, connected }: Props) {
+  const isOpen = task !== undefined;
   const store = useMemo(
     () => new ChatStore((before) => request("thermos/getChat", { taskId, before })),
     [taskId],
@@ -26,8 +32,9 @@ export function Transcript({ task, connected }: { task: TaskState; connected: bo
   useEffect(() => {
     if (!connected) return;
     void store.load();
-    return on("chatChanged", (delta) => delta.taskId === taskId && store.receive(delta));
-  }, [store, taskId, connected]);
+    if (isOpen)
+      return on("chatChanged", (delta) => delta.taskId === taskId && store.receive(delta));
+  }, [store, taskId, connected, isOpen]);
   const { items, prepended, generation } = useSyncExternalStore(store.subscribe, store.snapshot);
 
   const list = useRef<VirtuosoHandle>(null);
@@ -56,7 +63,7 @@ export function Transcript({ task, connected }: { task: TaskState; connected: bo
       role="log"
       aria-label="Chat"
       aria-live="off"
-      data={withoutLatestError(items, error)}
+      data={withoutLatestError(items, task?.error)}
       firstItemIndex={FIRST_INDEX - prepended}
       initialTopMostItemIndex={{ index: "LAST", align: "end" }}
       increaseViewportBy={600}

@@ -6,7 +6,7 @@ export interface Chat {
   hasEarlier: boolean;
   /** How many items were paged in above the first page. */
   prepended: number;
-  /** Rises each time the chat is fetched as a whole. */
+  /** Rises each time the chat is fetched as a whole and starts with another item. */
   generation: number;
 }
 
@@ -49,7 +49,9 @@ export class ChatStore {
       const { seq, items, hasEarlier } = await this.fetchPage();
       if (fetch !== this.fetches) return;
       this.seq = seq;
-      this.update({ items, hasEarlier, prepended: 0, generation: fetch });
+      const inPlace = this.chat.prepended === 0 && items[0]?.id === this.chat.items[0]?.id;
+      const generation = this.chat.generation + (inPlace ? 0 : 1);
+      this.update({ items, hasEarlier, prepended: 0, generation });
     } finally {
       if (fetch === this.fetches) this.fetching = false;
     }

@@ -4,6 +4,7 @@ import type { Rewind } from "../rewind/RewindDialog";
 
 interface Chat {
   taskId: string;
+  isOpen?: boolean;
   /** Absent while a turn runs. */
   startRewind?(rewind: Rewind): void;
 }

@@ -15,8 +15,8 @@ export function profileOf({ task, next, catalog }: PanelState) {
   return task?.profile ?? next.profile ?? catalog?.default ?? catalog?.profiles[0]?.name;
 }
 
-export function RootChoice({ state: { task, folders, workspace } }: { state: PanelState }) {
-  if (task || folders.length < 2) return null;
+export function RootChoice({ state: { folders, workspace } }: { state: PanelState }) {
+  if (folders.length < 2) return null;
   return (
     <label className="row root-choice">
       Start in

@@ -26,11 +26,11 @@ function Stop({ taskId }: { taskId: string }) {
 }
 
 export function Composer({ state, draft }: { state: PanelState; draft: Draft }) {
-  const { task, sidecar } = state;
+  const { task, sidecar, opening } = state;
   const picker = useRef<HTMLInputElement>(null);
   const busy = isBusy(task);
   const written = draft.text.trim() !== "" || draft.images.length > 0;
-  const canSend = sidecar.kind === "ready" && !draft.sending && written;
+  const canSend = sidecar.kind === "ready" && !opening && !draft.sending && written;
   const submit = (steer: boolean) => {
     focusMessageBox();
     if (canSend) void draft.send((busy && steer) || undefined);
@@ -61,7 +61,7 @@ export function Composer({ state, draft }: { state: PanelState; draft: Draft }) 
       <Thumbnails uris={draft.images} onRemove={draft.removeImage} />
       <MessageBox state={state} draft={draft} onSubmit={submit} />
       <div className="row">
-        <Choices state={state} />
+        {!opening && <Choices state={state} />}
         <span className="grow" />
         <input
           ref={picker}
