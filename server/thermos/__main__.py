@@ -4,15 +4,19 @@ import logging
 import os
 import sys
 
+from thermos import interpreter
+
 
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     # Only Thermos's own logs follow the setting: libraries log request headers at debug level.
     level = logging.getLevelNamesMapping().get(os.environ.get("THERMOS_LOG", "").upper())
     logging.getLogger("thermos").setLevel(level or logging.WARNING)
+    interpreter.tune()
     if sys.argv[1:] in (["serve"], ["serve", "--stdio"]):
         # The editor waits for this, so it skips the command-line libraries.
-        from thermos.rpc.server import serve
+        with interpreter.loading():
+            from thermos.rpc.server import serve
 
         serve()
     else:

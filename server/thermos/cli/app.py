@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from thermos.errors import ThermosError
+from thermos.interpreter import loading
 from thermos_protocol.task import Mode, RefreshMethod
 
 app = typer.Typer(
@@ -103,8 +104,9 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run one turn in the current folder."""
-    from thermos.cli.run import RunOptions, run_turn
-    from thermos.cli.stdin import read_prompt
+    with loading():
+        from thermos.cli.run import RunOptions, run_turn
+        from thermos.cli.stdin import read_prompt
 
     options = RunOptions(task, profile, mode, yes, max_usd, refresh, as_json)
     _exit_with(lambda: asyncio.run(run_turn(read_prompt(prompt or []), options)))

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-import yaml
 from attrs import frozen
 
 from thermos.errors import ThermosError
@@ -104,6 +103,8 @@ def _read_value(key: str, lines: list[str]) -> str | tuple[str, ...]:
     raw = "\n".join(indented)
     if key == "description" and raw[:1].isalnum():
         return raw.strip()  # As YAML, `Fixes #12` would lose its end to a comment.
+    import yaml
+
     try:
         # BaseLoader builds only strings, lists and maps, so `name: no` stays a name.
         value = yaml.load(f"key: {raw}\n", yaml.BaseLoader)["key"]

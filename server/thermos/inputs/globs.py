@@ -1,16 +1,20 @@
 """The file patterns of a path-conditional rule: gitignore syntax, plus braces."""
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-import bracex
-from pathspec import GitIgnoreSpec
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 MAX_PATTERNS = 256
 
 
 @lru_cache(maxsize=1024)
-def compile_globs(globs: tuple[str, ...]) -> GitIgnoreSpec:
+def compile_globs(globs: tuple[str, ...]) -> "GitIgnoreSpec":
     """Matches lower-case paths. Raises ValueError for patterns that cannot be used."""
+    import bracex
+    from pathspec import GitIgnoreSpec
+
     # Rules written on Windows separate folders with backslashes.
     cleaned = [glob.lower().replace("\\", "/").removeprefix("./") for glob in globs]
     try:

@@ -1,5 +1,6 @@
 """A named connection, and the traits that follow from it."""
 
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from attrs import asdict, evolve, frozen
@@ -81,6 +82,7 @@ class Profile:
         return DIALECTS[self.dialect] if self.dialect else dialect_at(self.url)
 
 
+@lru_cache(maxsize=64)
 def traits_for(profile: Profile) -> Traits:
     family = family_of(profile.public_model)
     implied = _known(profile, family) if family else _unknown(profile)

@@ -1,9 +1,12 @@
 """The official SDKs' clients, cut off from the environment. Everything here is slow to call."""
 
+import importlib
+from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
 from attrs import frozen
 
+from thermos.interpreter import loading
 from thermos.models.dialects import LOOPBACK_HOSTS
 from thermos_protocol.catalog import Api
 
@@ -18,7 +21,15 @@ _SDKS: dict[Api, tuple[str, dict[str, Any]]] = {
 }
 
 
+@cache
+@loading()
 def import_sdk(api: Api) -> Any:
+    import anyio
+
+    # The rest of the HTTP stack, which would otherwise load during the first request.
+    anyio.get_available_backends()
+    importlib.import_module("httpcore2")
+
     if api == "anthropic-messages":
         import anthropic
 

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
 from pygls.uris import to_fs_path
 
 from thermos.errors import ThermosError
@@ -14,9 +15,10 @@ from thermos.images import prepare_image
 from thermos.inputs.profiles import save_profile
 from thermos.messages import Image
 from thermos.store.entries import ChecklistEdited, new_id
+from thermos.store.tail import branch_backwards
 from thermos.store.tasks import TaskFolder
 from thermos.task import archive, checkup, demo, input_catalog, quotes
-from thermos.task.chat import images_of
+from thermos.task.chat import images_of, latest_page
 from thermos.task.completion import Completer
 from thermos.task.controller import TaskController
 from thermos.task.desk import Answer
@@ -35,7 +37,7 @@ _MOST_IMAGES = 20
 
 
 def _folder(uri: str) -> Path:
-    if not (path := to_fs_path(uri)):
+    if not (path := to_fs_path(re.sub("^file://localhost/", "file:///", uri))):
         raise ThermosError("The workspace must be a file URI, such as file:///home/me/project.")
     return Path(path)
 
@@ -74,6 +76,7 @@ class Handlers:
 
     async def save_profile(self, params: p.SaveProfileParams) -> ProfileCatalog:
         save_profile(self._config.home, params.name, params.api, params.model, params.base_url)
+        self._controller.preload()
         return self._config.describe_profiles()
 
     async def start_task(self, params: p.StartTaskParams) -> TaskState:
@@ -102,6 +105,11 @@ class Handlers:
         return self._task(params.task_id).state()
 
     async def get_chat(self, params: p.GetChatParams) -> ChatPage:
+        is_open = any(task.id == params.task_id for task in self._controller.tasks_in(None))
+        if not is_open and params.before is None:
+            folder = TaskFolder(self._config.home, params.task_id)
+            folder.load()
+            return latest_page(branch_backwards(folder.transcript), params.limit)
         return self._task(params.task_id).chat.page(params.before, params.limit)
 
     async def send(self, params: p.SendParams) -> TaskState:
@@ -196,7 +204,8 @@ class Handlers:
 
     async def set_checklist(self, params: p.SetChecklistParams) -> TaskState:
         task = self._task(params.task_id)
-        task.agent.history.add(ChecklistEdited(checked(params.items)), durable=True)
+        items = checked(evolve(each, text=self._config.redact(each.text)) for each in params.items)
+        task.agent.history.add(ChecklistEdited(items), durable=True)
         return task.state()
 
     async def get_images(self, params: p.ItemParams) -> Images:

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import attrs
@@ -14,10 +15,14 @@ import cattrs
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.io_ import StdoutWriter
-from pygls.protocol import JsonRPCNotification, JsonRPCProtocol, JsonRPCRequestMessage, JsonRPCResponseMessage
+from pygls.protocol import (
+    JsonRPCNotification,
+    JsonRPCProtocol,
+    JsonRPCRequestMessage,
+    JsonRPCResponseMessage,
+)
 from pygls.server import JsonRPCServer
 
-from thermos import __version__
 from thermos.clock import Clock, SystemClock
 from thermos.errors import ThermosError
 from thermos.rpc.frames import INVALID_REQUEST, FrameError, FrameReader
@@ -74,7 +79,7 @@ class Sidecar(JsonRPCServer):
 
     def _initialize(self) -> dict[str, Any]:
         self.controller.preload()
-        server_info = {"name": "thermos", "version": __version__}
+        server_info = {"name": "thermos", "version": version("thermos-agent")}
         return {"capabilities": {}, "serverInfo": server_info}
 
     async def listen(self, frames: FrameReader) -> None:

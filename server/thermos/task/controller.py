@@ -41,6 +41,10 @@ class TaskController:
         for task in self.tasks_in(workspace):
             task.drift.coordinator.invalidate(source)
 
+    def preload(self) -> None:
+        """For the default Profile, since a panel starts no task until a message is sent."""
+        self.services.background.start(self.services.preload(None))
+
     def watch_catalog(self) -> None:
         """Tells the listener of changes to the Profiles even while no task is open."""
         listener = self.services.listener

@@ -1,22 +1,30 @@
 """What all the tasks of one sidecar share."""
 
+import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from thermos.background import Background
 from thermos.cache.pauses import PauseModel
 from thermos.clock import Clock
+from thermos.errors import ThermosError
 from thermos.freshness.coordinator import Source
 from thermos.freshness.registry import WorkspacePromptInputWatcherRegistry
+from thermos.models.prices import prices_for
 from thermos.providers.transport import Transport
 from thermos.store.document import LearntDocument
 from thermos.store.endpoints import Rejections
 from thermos.store.waits import Waits
 from thermos.task.configuration import Configuration
 from thermos.task.editor import Editor
+from thermos.tools.command_syntax import split_command
 from thermos_protocol.chat import ChatDelta
 from thermos_protocol.task import TaskState
+
+# An import would slow the requests that come just after a start.
+_PRELOAD_DELAY_SECONDS = 0.15
 
 
 class Listener(Protocol):
@@ -56,6 +64,15 @@ class Services:
         if change:
             self._waits.update(change)
         self.pauses = self._waits.read().model(self.clock.now())
+
+    async def preload(self, profile: str | None) -> None:
+        """Loads what a first turn needs, while the user is still typing. It sends nothing."""
+        await asyncio.sleep(_PRELOAD_DELAY_SECONDS)
+        with suppress(ThermosError):  # The turn will report it.
+            chosen = self.config.profile(profile or self.config.last_settings().act_profile or None)
+            await self.transport.preload(chosen.api)
+            await asyncio.to_thread(prices_for, chosen)
+            await asyncio.to_thread(split_command, "true")
 
     async def aclose(self) -> None:
         self.watchers.close()

@@ -89,7 +89,7 @@ class Task:
             profile = self._profile()
             await self.agent.requester.prices.of(profile)
             self._changed()
-            await self.context.services.transport.preload(profile.api)
+            await self.context.services.preload(profile.name)
 
     async def close(self) -> None:
         try:

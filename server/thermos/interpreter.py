@@ -1,0 +1,29 @@
+"""Sets the interpreter up for a long-lived process that loads large libraries."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_ALLOCATIONS_PER_COLLECTION = 10_000
+_SWITCH_SECONDS = 0.001
+
+
+def tune() -> None:
+    # At the default of 700, reading a long task spends much of its time in the collector.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    # After each system call, the event loop waits this long for a busy thread to give way.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For a large import. The collector never visits what exists by its end, even at exit."""
+    modules = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
+        gc.enable()
