@@ -30,7 +30,8 @@ _WORDINGS: tuple[tuple[FailureKind, tuple[int, ...], str], ...] = (
         "overflow",
         _REFUSALS,
         r"prompt is too long|context_length_exceeded|exceed_context_size|maximum context length"
-        r"|exceeds? (the )?(available )?context (size|window|limit)|input token count.*exceeds",
+        r"|exceeds? (the )?(available )?context (size|window|limit)|input token count.*exceeds"
+        r"|maximum prompt length|input is too long|exceeded model token limit",
     ),
     (
         "thinking",
@@ -57,7 +58,9 @@ _WORDINGS: tuple[tuple[FailureKind, tuple[int, ...], str], ...] = (
         r"not_found_error|model_not_found|not a valid model|model not exist|invalid model",
     ),
     ("rate_limit", (200,), r"rate_limit"),
-    ("refused", (200,), r"invalid_request|invalid_prompt|invalid_image|policy"),
+    ("refused", (200,), r"invalid_request|invalid_prompt|image_|_image|policy"),
+    # Objections to the content, under statuses that usually mean something else.
+    ("refused", (403, 404, 500), r"input was flagged|support image input|image input is not"),
 )
 _STATUSES: dict[int, FailureKind] = {
     200: "unavailable",

@@ -25,14 +25,19 @@ def openai_usage(usage: Json, searches: int | None = None) -> Usage:
     """For Responses and Chat Completions, whose input count includes the cached tokens."""
     details = usage.get("input_tokens_details") or usage.get("prompt_tokens_details")
     usage = usage | {"details": details}
+    prompt = _count(usage, "input_tokens", "prompt_tokens")
+    output = _count(usage, "output_tokens", "completion_tokens")
+    if prompt is not None and output is not None:
+        # Gemini bills thinking as output, but counts it only in the total.
+        output = max(output, (_count(usage, "total_tokens") or 0) - prompt)
     return Usage(
-        prompt=_count(usage, "input_tokens", "prompt_tokens"),
+        prompt=prompt,
         read=_count(
             usage, "details.cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens"
         ),
         written=_count(usage, "details.cache_write_tokens", "cache_creation_input_tokens"),
         written_long=_count(usage, "details.cache_write_tokens_details.ttl_12h_tokens"),
-        output=_count(usage, "output_tokens", "completion_tokens"),
+        output=output,
         searches=searches,
         reported_usd=_cost(usage),
     )

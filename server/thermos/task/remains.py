@@ -39,13 +39,15 @@ def newest_that_fit(texts: Iterable[str], tokens: float) -> list[str]:
 def typed_by_user(branch: Sequence[Entry]) -> list[entries.UserSaid]:
     """The user's messages, without those that a provider refused: they would be refused again."""
     said: list[entries.UserSaid] = []
-    settled = 0
+    settled = before = 0
     for entry in branch:
         match entry.event:
             case entries.UserSaid(shown=shown) as event if shown:
                 said.append(event)
             case entries.Accepted():
-                settled = len(said)
+                settled, before = len(said), settled
+            case entries.Retracted():
+                settled = before
             case entries.Withdrawn():
                 del said[settled:]
     return said
