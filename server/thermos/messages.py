@@ -1,11 +1,14 @@
 """The conversation in no provider's format, and its pairing with the exact wire blocks."""
 
+import json
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal
 
 from attrs import frozen
 
 from thermos.files import to_json
+from thermos_protocol.converter import converter
 
 Json = dict[str, Any]
 
@@ -81,6 +84,12 @@ class Recorded:
     def serialised(self) -> bytes:
         """The wire items, joined by commas."""
         return to_json(self.wire)[1:-1]
+
+    def redacted(self, redact: Callable[[str], str]) -> "Recorded":
+        """For a reply, before it is stored or replayed."""
+        text = to_json(converter.unstructure(self)).decode()
+        clean = redact(text)
+        return self if clean == text else converter.structure(json.loads(clean), Recorded)
 
 
 @frozen

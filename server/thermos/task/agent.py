@@ -159,7 +159,8 @@ class Agent:
                 self.history.notice("warning", f"A tool's result could not be sent. {error}")
 
     async def _reply(self) -> Reply:
-        history, live = self.history, LiveReply(self.history.chat)
+        history = self.history
+        live = LiveReply(history.chat, self.context.config.key_openings())
         delivery: Delivery | None = None
 
         def draft(scope: RequestApiScope) -> Draft:

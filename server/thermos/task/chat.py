@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
 from attrs import evolve
 
@@ -14,6 +15,7 @@ from thermos_protocol.chat import ChatChange, ChatItem, ChatPage
 
 PAGE_ITEMS = 200
 _BATCH_SECONDS = 0.03
+_RECENT_CHARACTERS = 16
 _LIVE_OUTPUT_CHARACTERS = 20_000
 
 
@@ -46,6 +48,14 @@ def items_of(entry: Entry) -> Iterator[ChatItem]:
                 yield chat.NoticeItem(f"{entry.id}.error", "error", event.error)
             if event.item.requests or event.item.files:
                 yield event.item
+
+
+def latest_page(newest_first: Iterable[Entry], limit: int | None) -> ChatPage:
+    """What a task's feed will start with, for a client to show while the task opens."""
+    count = max(limit or PAGE_ITEMS, 1)
+    items = (item for entry in newest_first for item in reversed(list(items_of(entry))))
+    latest = list(islice(items, count + 1))
+    return ChatPage(0, tuple(reversed(latest[:count])), len(latest) > count)
 
 
 def images_of(branch: Iterable[Entry], item_id: str) -> tuple[Image, ...]:
@@ -120,13 +130,24 @@ class ChatFeed:
 class LiveReply:
     """Shows a reply while it streams, under the ids that its stored form will have."""
 
-    def __init__(self, feed: ChatFeed) -> None:
+    def __init__(self, feed: ChatFeed, key_openings: tuple[str, ...]) -> None:
         self.id = entries.new_id()
+        self._key_openings = key_openings
+        self._recent = ""
+        self._held_back = False
         self.text_so_far = ""
         self._feed = feed
         self._thinking = False
 
+    def _holds_back(self, delta: str) -> bool:
+        """From what may be a key on, the reply is shown only once it is whole and redacted."""
+        self._recent = self._recent[-_RECENT_CHARACTERS:] + delta
+        self._held_back |= any(opening in self._recent for opening in self._key_openings)
+        return self._held_back
+
     def text(self, delta: str) -> None:
+        if self._holds_back(delta):
+            return
         if self.text_so_far:
             self._feed.append(self.id, delta)
         elif delta:
@@ -134,6 +155,8 @@ class LiveReply:
         self.text_so_far += delta
 
     def thinking(self, delta: str) -> None:
+        if self._holds_back(delta):
+            return
         if self._thinking:
             self._feed.append(thinking_id(self.id), delta)
         elif delta:
@@ -143,4 +166,4 @@ class LiveReply:
     def discard(self) -> None:
         self._feed.remove(self.id)
         self._feed.remove(thinking_id(self.id))
-        self.text_so_far, self._thinking = "", False
+        self.text_so_far, self._thinking, self._held_back = "", False, False

@@ -1,5 +1,6 @@
 """The user's settings, Profiles, keys and toggles, as they stand at this moment."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,11 @@ from thermos_protocol.catalog import Problem, ProfileCatalog, ProfileInfo
 
 # Local servers take placeholders such as "none", which also occur in ordinary text.
 _SHORTEST_SECRET = 8
+_PLACEHOLDER = re.compile(
+    r"(sk-)?(placeholder|anything|whatever|password|required|localhost|lm-?studio|llama.?cpp"
+    r"|not.?(needed|required|used)|no.?key(.?(needed|required))?|your.?api.?key)",
+    re.IGNORECASE,
+)
 
 
 class Configuration:
@@ -112,6 +118,10 @@ class Configuration:
             text = text.replace(secret, "[API key removed]")
         return text
 
+    def key_openings(self) -> tuple[str, ...]:
+        """How each key begins, for text that arrives in pieces."""
+        return tuple(secret[:_SHORTEST_SECRET] for secret in self._secrets()[0])
+
     def child_environment(self) -> dict[str, str]:
         return self._secrets()[1]
 
@@ -122,7 +132,9 @@ class Configuration:
             keys = (*self._keys.values(), *(self.environ.get(name, "") for name in variables))
             # A key stays secret after its Profile is edited away or profiles.json is broken.
             secrets = self._hidden[1] | {
-                key.strip() for key in keys if len(key.strip()) >= _SHORTEST_SECRET
+                key
+                for key in map(str.strip, keys)
+                if len(key) >= _SHORTEST_SECRET and not _PLACEHOLDER.fullmatch(key)
             }
             environment = child_environment(self.environ, variables, secrets)
             self._hidden = ((catalog, self._keys), secrets, environment)

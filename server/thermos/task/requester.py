@@ -182,7 +182,7 @@ class Requester:
             raise
         finally:
             accounts.close(charge, reply)
-        return reply
+        return evolve(reply, recorded=reply.recorded.redacted(self._context.config.redact))
 
     def _remember_rejection(self, error: ProviderError, replay: Replay) -> bool:
         field = error.rejected_field

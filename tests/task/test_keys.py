@@ -1,0 +1,58 @@
+"""A key reaches neither the stored task nor the client, wherever it turns up."""
+
+import json
+
+from tests.support.replies import calling
+from tests.support.rig import KEY
+from tests.support.wire import assert_each_extends
+from thermos.simulator import Call, Reply
+
+
+def assert_no_key(rig):
+    stored = [path for path in rig.home.rglob("*") if path.is_file()]
+    assert not [path for path in stored if KEY.encode() in path.read_bytes()]
+    changes = [delta["change"] for deltas in rig.client.deltas.values() for delta in deltas]
+    streamed = "".join(each.get("text") or each.get("item", {}).get("text", "") for each in changes)
+    assert KEY[:8] not in streamed + json.dumps([rig.client.states, changes])
+
+
+async def test_a_key_in_the_models_own_reply(any_rig):
+    rig, task = any_rig, await any_rig.start()
+    call = Call("write_file", {"path": "a.txt", "content": KEY})
+    rig.sim.script(Reply(f"It is {KEY}, I think.", calls=[call], chunk_delay=0.02), Reply("Done."))
+    assert (await task.send())["status"] == "idle"
+    assert (await task.chat("assistant"))[0]["text"] == "It is [API key removed], I think."
+    assert_no_key(rig)
+    assert_each_extends(rig.steps)
+
+
+async def test_a_key_in_signed_thinking_or_a_summary(rig):
+    task = await rig.start()
+    rig.sim.script(Reply("Yes.", thinking=f"It is {KEY}."), Reply("Two."), Reply(f"Key: {KEY}"))
+    await task.send()
+    assert (await task.send())["status"] == "idle"
+    assert (await task.call("compact"))["canUndoCompaction"]
+    assert_no_key(rig)
+
+
+async def test_a_key_in_the_users_checklist(rig):
+    task = await rig.start()
+    await task.call("setChecklist", items=[{"text": f"Rotate {KEY}", "done": False}])
+    await task.send()
+    assert_no_key(rig)
+
+
+async def test_a_key_stays_hidden_while_profiles_json_is_broken_from_the_start(rig):
+    path = rig.home / "profiles.json"
+    path.write_text(path.read_text()[:-1])
+    await rig.connect()
+    assert "TEST_KEY" not in rig.client.controller.config.child_environment()
+
+
+async def test_a_placeholder_key_is_left_in_the_projects_code(rig):
+    rig.environment["OPENAI_API_KEY"] = "placeholder"
+    rig.write("a.html", "<input placeholder=Name>")
+    task = await rig.start()
+    rig.sim.script(calling("read_file", path="a.html"), Reply("Done."))
+    await task.send()
+    assert rig.sent("<input placeholder=Name>") == 1
