@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import pi
 from benchmarks.bill import model, pi_player, play, workload
 from benchmarks.bill.play import Request
-from thermos.files import write_atomically
+from thermos.atomic import write_atomically
 from thermos.simulator import cache, models
 
 PI_DEFAULTS, PI_LONG = "pi, defaults", "pi, long retention"

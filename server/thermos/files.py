@@ -1,9 +1,7 @@
-"""Reading files as people save them, and writing files so that a crash loses nothing."""
+"""Reading files as people save them, and JSON."""
 
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -61,20 +59,6 @@ def to_json(value: object) -> bytes:
 def digest(value: object) -> str:
     """The SHA-256 of bytes, or of a JSON value."""
     return hashlib.sha256(value if isinstance(value, bytes) else to_json(value)).hexdigest()
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """For Thermos's own files: the result is private to the user."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(temporary).replace(path)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
 
 
 def signature(path: Path) -> tuple[int, ...] | None:

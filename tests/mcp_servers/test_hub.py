@@ -276,3 +276,12 @@ async def test_headers_are_sent_and_a_refusal_is_explained(hub, connect):
         await connect(definition("web", url=url, headers={"Authorization": "Bearer dummy"}))
     assert "Authorization: Bearer dummy" in requests[0]
     assert hub.status("mcp:web") == 'failed: HTTP 401; check the token in its "headers"'
+
+
+async def test_a_server_connects_where_its_tools_cannot_be_saved(hub, connect, notes, monkeypatch):
+    def full_disk(path, data):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("thermos.store.document.write_atomically", full_disk)
+    await connect(notes.server())
+    assert hub.status("mcp:notes") == "connected, 5 tools"

@@ -10,12 +10,12 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from thermos.atomic import write_atomically
 from thermos.checkpoints import snapshots
 from thermos.checkpoints.exclusions import DEPENDENCY_FOLDERS, Exclusions
 from thermos.checkpoints.shadow import GitError, Shadow, join, split
 from thermos.checkpoints.snapshots import folders_of
 from thermos.errors import ThermosError
-from thermos.files import write_atomically
 from thermos.tools.paths import is_secret
 
 MOST_FILE_BYTES = 10 * 2**20

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from thermos.atomic import write_atomically
 from thermos.errors import ThermosError
-from thermos.files import to_json, write_atomically
+from thermos.files import to_json
 
 FORMAT_VERSION = 1
 _BLOBS_AT_ONCE = 32

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterator, Mapping
 
 from attrs import astuple, frozen
 
+from thermos.atomic import write_atomically
 from thermos.checkpoints.shadow import GitError, Shadow, split
 from thermos.errors import ThermosError
-from thermos.files import write_atomically
 
 FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
 _ID = re.compile(r"[0-9a-f]{40}")

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from thermos.atomic import move_over
 from thermos.checkpoints.shadow import Shadow
 from thermos.checkpoints.snapshots import EXECUTABLE, LINK, Edit, Version, folders_of
 from thermos.errors import ThermosError
@@ -82,7 +83,7 @@ def _write(path: Path, mode: str, data: bytes) -> None:
             with draft.open("wb") as file:
                 draft.chmod(bits | (bits & 0o444) >> 2 if mode == EXECUTABLE else bits)
                 file.write(data)
-        draft.replace(path)
+        move_over(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 

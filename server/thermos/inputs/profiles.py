@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from attrs import evolve, field, frozen
 
+from thermos.atomic import write_atomically
 from thermos.errors import ThermosError
-from thermos.files import decode_text, parse_jsonc, write_atomically
+from thermos.files import decode_text, parse_jsonc
 from thermos.inputs.jsonc_edit import set_value
 from thermos.models.dialects import DIALECTS, dialect_at
 from thermos.models.parsing import fold, parse_profile, unknown_field

@@ -137,7 +137,7 @@ class Link:
     def _remember(self, tools: tuple[McpTool, ...]) -> None:
         try:
             document.save(self._cache_file, KnownTools(self._definition, tools))
-        except OSError as error:
+        except ThermosError as error:
             log.warning("Could not save the tools of %s: %s", self.server.id, error)
 
     def _redact(self, text: str) -> str:

@@ -68,7 +68,12 @@ class ChatReader:
 
     def _extend(self, delta: Json) -> None:
         self._draft.add_thinking(delta.get("reasoning_content") or delta.get("reasoning"))
-        self._draft.add_text(delta.get("content") or delta.get("refusal"))
+        if isinstance(content := delta.get("content"), list):  # Mistral's reasoning models
+            for part in content:
+                self._draft.add_thinking("".join(p["text"] for p in part.get("thinking", ())))
+                self._draft.add_text(part.get("text"))
+        else:
+            self._draft.add_text(content or delta.get("refusal"))
         self._refused |= bool(delta.get("refusal"))
         for name in _REASONING_TEXTS:
             if delta.get(name):

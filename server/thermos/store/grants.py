@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from thermos.files import decode_text, parse_jsonc, write_atomically
+from thermos.atomic import write_atomically
+from thermos.files import decode_text, parse_jsonc
 from thermos.store.document import FORMAT_VERSION, DamagedFileError, check_version, updating
 
 

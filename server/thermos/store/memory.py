@@ -7,8 +7,9 @@ from contextlib import suppress
 from math import log
 from pathlib import Path
 
+from thermos.atomic import write_atomically
 from thermos.errors import ThermosError
-from thermos.files import decode_text, digest, write_atomically
+from thermos.files import decode_text, digest
 
 FACT_CHARACTERS = 1_000
 _FILE_BYTES = 16_000

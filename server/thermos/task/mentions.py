@@ -7,7 +7,7 @@ from attrs import Factory, define
 
 from thermos.errors import ThermosError
 from thermos.messages import Image, Json
-from thermos.prompt.markup import tagged
+from thermos.prompt.markup import inert, tagged
 from thermos.task.editor import Editor, describe
 from thermos.task.estimator import text_tokens
 from thermos.tools.base import ToolContext, ToolOutput
@@ -46,7 +46,9 @@ async def attach(text: str, context: ToolContext, editor: Editor, tokens: int) -
                 tokens -= size
                 attached.texts.append(tagged("mentioned", context.redact(output.text), name=name))
                 attached.images += output.images
-                attached.seen |= output.seen
+                # A file whose tags had to be escaped must not be rewritten from this copy.
+                if inert(output.text) == output.text:
+                    attached.seen |= output.seen
     return attached
 
 

@@ -15,7 +15,7 @@ from thermos.tools.programs import approved_prefix, only_reads
 from thermos.tools.shell import has_bash_syntax, shell_name
 
 _MOST_FOLDERS = 16
-_URL = re.compile(r"https?://")
+_URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://[^/]", re.IGNORECASE)
 _SHORT_OPTIONS = re.compile(r"-[A-Za-z0-9]{1,8}")
 
 

@@ -16,8 +16,8 @@ _SECRET = re.compile(
       | [^/]*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate|tfstate\.backup)
       | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|vault-token|my\.cnf)
       | \.?(credentials|secrets?)\.(json|ya?ml|toml|ini|xml|csv|txt|properties) | \.?credentials
-      | \.secrets | (client_secret|service[-_]?account)[^/]*\.json | kubeconfig
-      | \.(ssh|aws|gnupg)(/.*)? | \.kube/config | \.docker/config\.json
+      | (client_secret|service[-_]?account)[^/]*\.json | kubeconfig
+      | \.(ssh|aws|gnupg|secrets)(/.*)? | \.kube/config | \.docker/config\.json
     )~?$""",
     re.VERBOSE,
 )

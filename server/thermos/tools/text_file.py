@@ -15,6 +15,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from thermos.atomic import move_over
 from thermos.tools.base import ToolError
 
 LARGEST_FILE = 20_000_000
@@ -150,6 +151,6 @@ def replace_file(path: Path, data: bytes) -> None:
                 with suppress(PermissionError):
                     os.chown(temporary, old.st_uid, old.st_gid)
             shutil.copymode(path, temporary)
-        temporary.replace(path)
+        move_over(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)

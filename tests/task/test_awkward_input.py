@@ -1,0 +1,68 @@
+"""Ordinary input that is easy to get wrong, from users, providers and file systems."""
+
+from collections import Counter
+from pathlib import Path
+from unittest.mock import Mock
+
+from tests.support.replies import calling
+from thermos.models.profile import Profile, traits_for
+from thermos.providers.chat_reader import ChatReader
+from thermos.simulator import Reply
+
+
+async def test_a_workspace_uri_may_name_localhost(rig):
+    await rig.connect()
+    uri = rig.workspace.as_uri()
+    state = await rig.client.call("startTask", workspace=uri.replace("://", "://localhost"))
+    assert state["workspace"] == uri
+
+
+async def test_a_database_url_is_no_path_and_reasons_are_sentences(rig):
+    task = await rig.start(approvals="ask")
+    rig.sim.script(calling("run_command", command="echo postgres://db/app && pwd"), Reply("Done."))
+    turn = task.begin()
+    approval = await task.answer("deny")
+    await turn
+    assert (approval["reason"], approval["alwaysAllow"]) == ("Runs echo. Runs pwd", "`echo`, `pwd`")
+
+
+async def test_search_skips_a_folder_of_secrets(rig):
+    rig.write(".secrets/database", "password=hush")
+    task = await rig.start()
+    rig.sim.script(calling("search", pattern="password"), Reply("Done."))
+    await task.send()
+    assert (rig.sent("hush"), rig.sent("No matches")) == (0, 1)
+
+
+async def test_a_mention_with_escaped_tags_does_not_count_as_read(rig):
+    path = rig.write("web.config", "<rule name='a'/>")
+    task = await rig.start()
+    rig.sim.script(calling("write_file", path="web.config", content="&lt;rule/>"), Reply("Done."))
+    await task.send("Tidy @web.config")
+    assert (path.read_text(), rig.sent("Read it before")) == ("<rule name='a'/>", 1)
+
+
+async def test_a_file_that_a_reader_holds_for_a_moment_is_still_replaced(rig, monkeypatch):
+    tries, replace = Counter(), Path.replace
+
+    def busy_at_first(source, target):
+        tries[source] += 1
+        if tries[source] == 1 and Path(target).name in ("task.json", "context.json", "a.txt"):
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", busy_at_first)
+    task = await rig.start()
+    rig.sim.script(calling("write_file", path="a.txt", content="A"), Reply("Done."))
+    assert (await task.send())["status"] == "idle"
+    assert (rig.workspace / "a.txt").read_text() == "A"
+
+
+def test_chat_content_may_come_as_a_list_of_parts():
+    reader = ChatReader(traits_for(Profile("m", "openai-chat", "magistral")), Mock(), b"")
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    for content in ([thinking], [{"type": "text", "text": "Hello"}], "."):
+        reader.feed({"choices": [{"delta": {"content": content}}]})
+    reader.feed({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+    message = reader.finish().recorded.message
+    assert (message.thinking, message.text) == ("Hm.", "Hello.")
