@@ -24,8 +24,14 @@ def generate_image(body: Json, now: float) -> Json:
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
         for chunk in chunks
     )
+    tokens = count_tokens(str(body["prompt"]))
     return {
         "created": int(now),
         "data": [{"b64_json": base64.b64encode(png).decode()}],
-        "usage": {"input_tokens": count_tokens(str(body["prompt"])), "output_tokens": IMAGE_TOKENS},
+        "usage": {
+            "input_tokens": tokens,
+            "input_tokens_details": {"text_tokens": tokens, "image_tokens": 0},
+            "output_tokens": IMAGE_TOKENS,
+            "total_tokens": tokens + IMAGE_TOKENS,
+        },
     }
