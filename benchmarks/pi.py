@@ -43,9 +43,28 @@ def loopback_only() -> Sequence[str]:
     return _LOOPBACK_ONLY if allowed else ()
 
 
-class Pi(JsonProcess):
-    """Offline, with a dummy key and nothing of the user's environment."""
+def prepare(
+    home: Path, model: str, base_url: str, settings: Json | None = None
+) -> tuple[list[str], dict[str, str]]:
+    """The command and environment: offline, with a dummy key and nothing of the user's."""
+    folder = home / ".pi" / "agent"
+    folder.mkdir(parents=True, exist_ok=True)
+    providers = {"providers": {"anthropic": {"baseUrl": base_url}}}
+    (folder / "models.json").write_text(json.dumps(providers))
+    private = {"enableAnalytics": False}
+    (folder / "settings.json").write_text(json.dumps(private | (settings or {})))
+    environment = {
+        "PATH": f"{_NODE}:/usr/bin:/bin",
+        "HOME": str(home),
+        "PI_OFFLINE": "1",
+        "PI_SKIP_VERSION_CHECK": "1",
+        "ANTHROPIC_API_KEY": "dummy",
+    }
+    program = str(_PREFIX / "node_modules" / ".bin" / "pi")
+    return [program, "--approve", "--model", f"anthropic/{model}"], environment
 
+
+class Pi(JsonProcess):
     def __init__(
         self,
         home: Path,
@@ -55,23 +74,12 @@ class Pi(JsonProcess):
         settings: Json | None = None,
         **variables: str,
     ) -> None:
-        folder = home / ".pi" / "agent"
-        folder.mkdir(parents=True, exist_ok=True)
-        providers = {"providers": {"anthropic": {"baseUrl": base_url}}}
-        (folder / "models.json").write_text(json.dumps(providers))
-        private = {"enableAnalytics": False}
-        (folder / "settings.json").write_text(json.dumps(private | (settings or {})))
-        environment = {
-            "PATH": f"{_NODE}:/usr/bin:/bin",
-            "HOME": str(home),
-            "PI_OFFLINE": "1",
-            "PI_SKIP_VERSION_CHECK": "1",
-            "ANTHROPIC_API_KEY": "dummy",
-        }
-        program = str(_PREFIX / "node_modules" / ".bin" / "pi")
-        command = [program, "--approve", "--model", f"anthropic/{model}", "--mode", "rpc"]
+        command, environment = prepare(home, model, base_url, settings)
         super().__init__(
-            command, environment | variables, lambda lines: map(json.loads, lines), workspace
+            [*command, "--mode", "rpc"],
+            environment | variables,
+            lambda lines: map(json.loads, lines),
+            workspace,
         )
 
     def command(self, name: str, **fields: object) -> Json:

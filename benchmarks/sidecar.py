@@ -23,6 +23,13 @@ def write_profile(home: Path, api: str, model: str, base_url: str, **fields: obj
     (home / "profiles.json").write_text(json.dumps(catalog))
 
 
+def environment_for(home: Path) -> dict[str, str]:
+    """Without the user's provider keys or endpoints. Bytecode is cached, as it is for users."""
+    left_out = ("ANTHROPIC_", "OPENAI_", "THERMOS_", "PYTHONDONTWRITEBYTECODE")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
+    return kept | {"THERMOS_HOME": str(home), _KEY_VARIABLE: "dummy-key-0123456789"}
+
+
 def _messages(stream: IO[bytes]) -> Iterator[Json]:
     length = 0
     for line in stream:
@@ -33,16 +40,10 @@ def _messages(stream: IO[bytes]) -> Iterator[Json]:
 
 
 class Sidecar(JsonProcess):
-    """Initialised once constructed. It sees none of the user's provider keys or endpoints."""
+    """Initialised once constructed."""
 
     def __init__(self, home: Path, command: Sequence[str] = SERVE, **variables: str) -> None:
-        environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(("ANTHROPIC_", "OPENAI_", "THERMOS_"))
-        }
-        environment |= {"THERMOS_HOME": str(home), _KEY_VARIABLE: "dummy-key-0123456789"}
-        super().__init__(command, environment | variables, _messages)
+        super().__init__(command, environment_for(home) | variables, _messages)
         self.notifications: deque[Json] = deque(maxlen=1_000)
         """The latest that `notification` has not yet passed over."""
         self._ids = itertools.count()

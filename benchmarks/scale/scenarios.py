@@ -1,0 +1,153 @@
+"""What is timed. Each scenario checks its results, since a failure would look quick."""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.process import BenchmarkError
+from benchmarks.scale import fixtures
+from benchmarks.scale.lab import Lab
+from thermos.simulator import Call, Reply
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise BenchmarkError(f"Expected {what}.")
+
+
+def _refresh(lab: Lab, task: str) -> None:
+    for method in ("append", "rebuild"):
+        (lab.workspace / "AGENTS.md").write_text(f"A rule to {method}.")
+        with lab.timing(f"Refresh by {method}"):
+            state = lab.call("refreshPrompt", taskId=task, method=method)
+        _require(state["freshness"]["status"] == "fresh", "a fresh prompt")
+
+
+def _last_message(lab: Lab, task: str) -> str:
+    items = lab.call("getChat", taskId=task)["items"]
+    return str(next(item["id"] for item in reversed(items) if item["kind"] == "user"))
+
+
+def long_task(lab: Lab, entries: int) -> None:
+    task = fixtures.long_task(lab, entries)
+    lab.launch()
+    with lab.timing("Resume and show"):
+        lab.call("openTask", taskId=task)
+        lab.call("getChat", taskId=task)
+    with lab.timing("A turn of one step"):
+        lab.turn(task, Call("run_command", {"command": "echo ran"}))
+    lab.expect(task, "ran")
+    with lab.timing("The model searches its history"):
+        lab.turn(task, Call("search_history", {"query": "value_69"}))
+    lab.expect(task, "value_69")
+    message = _last_message(lab, task)
+    with lab.timing("Rewind the chat"):
+        lab.call("rewind", taskId=task, itemId=message, chat=True, files=False)
+    _refresh(lab, task)
+    with lab.timing("Report"):
+        _require(len(lab.call("getReport", taskId=task)["rows"]) > entries / 4, "every request")
+    with lab.timing("Export"):
+        _require(len(str(lab.call("exportTask", taskId=task))) > entries, "the whole chat")
+    lab.call("closeTask", taskId=task)
+    lab.command("thermos report TASK", "report", task)
+    lab.command("thermos run --task", "run", "--task", task, "Go on.")
+
+
+def many_tasks(lab: Lab, count: int) -> None:
+    fixtures.many_tasks(lab, count)
+    lab.launch()
+    with lab.timing("List"):
+        _require(lab.call("listTasks")["hasMore"], "a full page")
+    with lab.timing("List a workspace that has none"):
+        _require(not lab.call("listTasks", workspaces=[lab.home.as_uri()])["tasks"], "no task")
+    with lab.timing("Search, with no match"):
+        _require(not lab.call("listTasks", query="absent")["tasks"], "no match")
+    lab.call("configure", user={"limits.dailyUsd": 1_000_000}, workspace={})
+    task = lab.start()
+    lab.turn(task)
+    with lab.timing("A later turn under a daily limit"):
+        lab.turn(task, Call("run_command", {"command": "echo ran"}))
+    lab.command("thermos tasks", "tasks")
+    _require(lab.command("thermos report", "report").count("\n") >= count, "a row for each task")
+
+
+def many_files(lab: Lab, count: int) -> None:
+    fixtures.many_files(lab.workspace, count)
+    lab.launch()
+    uri, last = lab.workspace.as_uri(), count - 1
+    with lab.timing("Open a task"):
+        task = lab.start()
+    with lab.timing("Complete @, until all are known"):
+        while f"file_{last}.py" not in str(lab.call("complete", workspace=uri, word=f"@_{last}.")):
+            time.sleep(0.2)
+    with lab.timing("Complete @, a later keystroke"):
+        _require(lab.call("complete", workspace=uri, word="@mod7fil3")["completions"], "some")
+    with lab.timing("First edit and checkpoint"):
+        lab.turn(task, Call("write_file", {"path": "one.py", "content": "1"}))
+    with lab.timing("A later edit and checkpoint"):
+        lab.turn(task, Call("write_file", {"path": "two.py", "content": "2"}))
+    message = _last_message(lab, task)
+    with lab.timing("Rewind the files"):
+        lab.call("rewind", taskId=task, itemId=message, chat=True, files=True)
+    _require(not (lab.workspace / "two.py").exists(), "the edit to be undone")
+    with lab.timing(f"Search, {'with' if shutil.which('rg') else 'without'} ripgrep"):
+        lab.turn(task, Call("search", {"pattern": rf"item_{last}\b"}))
+    lab.expect(task, f"file_{last}.py")
+    with lab.timing("List files by a glob"):
+        lab.turn(task, Call("list_files", {"glob": f"**/file_{last}.py"}))
+    lab.expect(task, f"file_{last}.py")
+    lab.stall(task, Call("write_file", {"path": "three.py", "content": "3"}))
+    with lab.timing("Stop a turn that has edited"):
+        lab.call("cancel", taskId=task)
+
+
+def _inputs(lab: Lab, call: Call, result: str) -> None:
+    uri = lab.workspace.as_uri()
+    lab.launch()
+    with lab.timing("Open a task"):
+        task = lab.start()
+    with lab.timing("Open a second"):
+        lab.start()
+    with lab.timing("A turn that uses one"):
+        lab.turn(task, call)
+    lab.expect(task, result)
+    with lab.timing("List the inputs"):
+        _require(lab.call("listInputs", workspace=uri, taskId=task)["inputs"], "the inputs")
+    with lab.timing("Complete /"):
+        _require(lab.call("complete", workspace=uri, word="/")["completions"], "/init at least")
+    _refresh(lab, task)
+
+
+def many_skills(lab: Lab, count: int) -> None:
+    fixtures.many_skills(lab.workspace, count)
+    _inputs(lab, Call("load", {"name": f"skill-{count - 1}"}), "value_69")
+
+
+def many_tools(lab: Lab, count: int) -> None:
+    script = Path(__file__).with_name("mcp_server.py")
+    server = {"command": sys.executable, "args": [str(script), str(count)]}
+    (lab.home / "mcp.json").write_text(json.dumps({"mcpServers": {"many": server}}))
+    _inputs(lab, Call("use_tool", {"tool": "mcp__many__tool_9", "arguments": {}}), "tool_9 ran")
+
+
+def many_streams(lab: Lab, count: int) -> None:
+    lab.launch()
+    with lab.timing("Open them"):
+        tasks = [lab.start() for _ in range(count)]
+    with lab.timing("Each streams a reply"):
+        lab.provider.script(*[Reply("A word or two. " * 300, chunk_delay=0.01)] * count)
+        turns = [lab.sidecar.begin("thermos/send", {"taskId": t, "text": "Talk."}) for t in tasks]
+        _require(all(lab.sidecar.result(turn)["status"] == "idle" for turn in turns), "no failure")
+
+
+SCENARIOS: dict[str, tuple[Callable[[Lab, int], None], str, int]] = {
+    "entries": (long_task, "entries in a task", 1_000),
+    "tasks": (many_tasks, "stored tasks", 500),
+    "files": (many_files, "files", 10_000),
+    "skills": (many_skills, "skills", 20),
+    "tools": (many_tools, "MCP tools", 50),
+    "streams": (many_streams, "tasks at once", 2),
+}
