@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.client import TaskHandle
 from tests.support.effort import effort
+from tests.support.frames import FrameClient
 from tests.support.replies import calling
 from tests.support.rig import APIS, LocalClient
 from tests.support.tls import serve_over_tls
@@ -84,3 +85,14 @@ async def test_a_home_that_is_moved_to_a_new_container_keeps_its_tasks(rig, tmp_
     await task.send()
     assert_each_extends(rig.steps)
     assert_each_reads_the_last(rig.steps)
+
+
+async def test_a_legacy_code_page_does_not_reach_the_protocol(make_rig):
+    rig, text = make_rig(stdio=True), "Größe 日本語 🙂"
+    rig.environment |= {"PYTHONIOENCODING": "cp1252", "PYTHONUTF8": "0", "LC_ALL": "C"}
+    rig.client = await FrameClient.start(rig.environment)
+    task = await rig.start()
+    rig.sim.script(Reply(text))
+    await task.send(text)
+    assert rig.sent(text) == 1
+    assert [item["text"] for item in await task.chat() if "text" in item] == [text, text]

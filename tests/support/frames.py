@@ -46,7 +46,7 @@ class FrameClient(Client):
         number = next(self._ids)
         self._waiting[number] = asyncio.get_running_loop().create_future()
         message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
-        self.writer.write(frame(json.dumps(message).encode()))
+        self.writer.write(frame(json.dumps(message, ensure_ascii=False).encode()))
         response = await self._waiting[number]
         if "error" in response:
             raise RequestError(response["error"]["message"])

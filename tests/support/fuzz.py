@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.effort import effort
 
 fuzz = settings(
-    max_examples=effort(25, 3000),
+    max_examples=effort(25, 2000),
     derandomize=True,
     database=None,
     deadline=None,

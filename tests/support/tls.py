@@ -19,5 +19,6 @@ def serve_over_tls(rig, certificate):
     tls.load_cert_chain(certificate, certificate.with_name("key.pem"))
     server = rig.sim._server
     server.socket = tls.wrap_socket(server.socket, server_side=True)
+    server.handle_error = lambda *_: None  # Over TLS, a client that hangs up is an error.
     url = rig.sim.base_url(rig.api).replace("http:", "https:")
     rig.set_profiles(main=rig.profile(rig.api, baseUrl=url))

@@ -1,5 +1,6 @@
 """Reads settings from each place that may give them, and merges them."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,8 @@ def _read_value(field: "attrs.Attribute[Any]", value: Any) -> Any:
         raise ThermosError(f"must be {expected}") from None
     if "minimum" in schema and not value >= schema["minimum"]:  # NaN fails too.
         raise ThermosError(f"must be at least {schema['minimum']}")
+    if "minimum" in schema and value > sys.float_info.max:
+        raise ThermosError("is too large")
     return value
 
 

@@ -1,8 +1,8 @@
 """Turns one entry of profiles.json into a Profile. No message repeats a value: it may be a key."""
 
 import difflib
-import math
 import re
+import sys
 from typing import Any, Literal, get_args, get_origin
 from urllib.parse import urlsplit
 
@@ -84,7 +84,7 @@ def _value(kind: Any, value: Any, label: str) -> Any:
                 return choice
         raise ThermosError(f'"{label}" must be one of {", ".join(get_args(kind))}')
     if kind in (int, float) and type(value) in (int, float):
-        if not 0 <= value < math.inf:
+        if not 0 <= value <= sys.float_info.max:
             raise ThermosError(f'"{label}" must be zero or more')
         if kind is float or value == int(value):
             return kind(value)

@@ -90,15 +90,15 @@ class AppendLog(Generic[T]):
 
 def _is_torn(line: bytes, number: int) -> bool:
     if number == 1:
-        return _HEADER.startswith(line.rstrip(b"\r\n" + _TORN))
+        return _HEADER.startswith(line)
     return not line.endswith(b"\n") or line.rstrip(b"\r\n").endswith(_TORN)
 
 
 def _opening(file: FileIO, size: int) -> bytes:
     """What must come before the next line."""
-    if size == 0:
-        return _HEADER
+    if size < len(_HEADER):
+        file.seek(0)
+        if _HEADER.startswith(file.read()):
+            return _HEADER[size:]
     file.seek(-1, os.SEEK_END)
-    if file.read(1) == b"\n":
-        return b""
-    return _TORN + b"\n" + (_HEADER if size < len(_HEADER) else b"")
+    return b"" if file.read(1) == b"\n" else _TORN + b"\n"
