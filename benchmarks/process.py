@@ -61,6 +61,6 @@ class JsonProcess:
     def close(self) -> None:
         try:
             self._stdin.close()
-            self.process.wait(20)
+            self.process.wait(PATIENCE_SECONDS)
         finally:
             self.process.kill()
