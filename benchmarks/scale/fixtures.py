@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from pathlib import Path
 
 from benchmarks.scale.lab import Lab
@@ -10,6 +11,7 @@ from thermos.simulator import Call, Reply
 
 _STEPS_PER_TURN = 8
 _TURNS_PER_COMPACTION = 9
+_WEEK_SECONDS = 7 * 24 * 3600
 _ID = re.compile(r'(?<=")[0-9a-f]{12}(?=")')
 _SOURCE = "".join(f'    value_{n} = compute("item {n}", limit={n * 7})\n' for n in range(70))
 
@@ -57,6 +59,8 @@ def many_tasks(lab: Lab, count: int) -> None:
     _play(lab, task, 1)
     lab.call("closeTask", taskId=task)
     original = lab.home / "tasks" / task
+    for file in original.glob("*.json*"):
+        os.utime(file, (time.time() - _WEEK_SECONDS,) * 2)
     for number in range(count - 1):
         copy = original.with_name(f"20260101-{number:08x}")
         copy.mkdir()

@@ -120,7 +120,8 @@ def _estimate(
         hazard = max(1 - prior[upper] / prior[upper - 1], _RARE)
         end, stay = strength * hazard, strength * (1 - hazard)
         ends, stays = end + ended[upper], stay + at_risk[upper] - ended[upper]
-        fit += _log_beta(ends, stays) - _log_beta(end, stay)
+        if at_risk[upper]:
+            fit += _log_beta(ends, stays) - _log_beta(end, stay)
         curve.append(curve[-1] * stays / (ends + stays))
     return curve, fit
 

@@ -1,10 +1,11 @@
 """A server's tools under names and schemas that every provider accepts."""
 
 import re
+from functools import cached_property
 
-from attrs import frozen
+from attrs import asdict, frozen
 
-from thermos.files import digest
+from thermos.files import digest, to_json
 from thermos.inputs.model import McpServer
 from thermos.mcp.schema import sanitise_schema
 from thermos.messages import Json, ToolDefinition
@@ -24,6 +25,10 @@ class McpTool:
     """What the server calls it. The model calls it by `definition.name`."""
     definition: ToolDefinition
     read_only: bool = False
+
+    @cached_property
+    def as_json(self) -> str:
+        return to_json(asdict(self.definition)).decode()
 
 
 def public_name(server: str, tool: str) -> str:

@@ -4,8 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from attrs import asdict
-
 from thermos.files import to_json
 from thermos.mcp.hub import McpHub, McpTool, gone
 from thermos.messages import Json, ToolDefinition
@@ -67,12 +65,8 @@ def split_by_budget(
     )
 
 
-def _describe(tool: McpTool) -> str:
-    return to_json(asdict(tool.definition)).decode()
-
-
 def _tokens(tool: McpTool) -> int:
-    return math.ceil(len(_describe(tool)) / 4)
+    return math.ceil(len(tool.as_json) / 4)
 
 
 def _fitting(tools: list[McpTool], budget_tokens: int) -> set[str]:
@@ -124,7 +118,7 @@ def _listing(tools: list[McpTool], query: str) -> list[str]:
         tools = sorted(matches, key=lambda tool: _relevance(tool, query), reverse=True)
     # The best match is spelled out however long it is.
     full = {tools[0].definition.name} | _fitting(tools[1:], _LISTING_TOKENS - _tokens(tools[0]))
-    lines = [_describe(tool) for tool in tools if tool.definition.name in full]
+    lines = [tool.as_json for tool in tools if tool.definition.name in full]
     if rest := [tool.definition.name for tool in tools if tool.definition.name not in full]:
         lines.append(f"More tools; give a name as `query` for its schema: {', '.join(rest)}")
     return lines

@@ -19,6 +19,7 @@ from thermos_protocol.task import ApprovalMode, Mode
 
 _TASK_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _TRANSCRIPT = "transcript.jsonl"
+LEDGER = "ledger.jsonl"
 
 
 @frozen
@@ -61,7 +62,7 @@ class TaskFolder:
         self.path = home / "tasks" / task_id
         self.context = self.path / "context.json"
         self.transcript = self.path / _TRANSCRIPT
-        self.ledger = self.path / "ledger.jsonl"
+        self.ledger = self.path / LEDGER
         self.output = self.path / "output"
         self.choices = self.path / "task.json"
 
@@ -77,13 +78,13 @@ class TaskFolder:
                 yield folder
 
     @staticmethod
-    def last_activity(home: Path) -> Iterator[tuple[float, str]]:
-        """When each transcript was last written, with its task's id. Strings keep it quick."""
+    def last_activity(home: Path, file: str = _TRANSCRIPT) -> Iterator[tuple[float, str]]:
+        """When each task's file was last written, with the task's id. Strings keep it quick."""
         with suppress(FileNotFoundError), os.scandir(home / "tasks") as folders:
             for each in folders:
                 if _TASK_ID.fullmatch(each.name):
                     with suppress(OSError):
-                        yield os.stat(f"{each.path}/{_TRANSCRIPT}").st_mtime, each.name  # noqa: PTH116
+                        yield os.stat(f"{each.path}/{file}").st_mtime, each.name  # noqa: PTH116
 
     def load(self) -> TaskChoices:
         choices = document.load(self.choices, TaskChoices)

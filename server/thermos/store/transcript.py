@@ -21,7 +21,7 @@ class Transcript:
                 if line.parent is not None and line.parent not in self.entries:
                     line = evolve(line, parent=self._gap(line.parent, last).id)
                 last = self.entries.setdefault(line.id, line)
-        self.branch = self._trace(last.id if last else None)
+        self.branch = self.trace(last.id if last else None)
 
     def _gap(self, gap_id: str, last: Entry | None) -> Entry:
         """Joins what follows some damage to what came before it."""
@@ -45,7 +45,7 @@ class Transcript:
             self.branch[:1] = (first, evolve(self.branch[0], parent=first.id))
             self.entries |= {entry.id: entry for entry in self.branch[:2]}
 
-    def _trace(self, wanted: str | None) -> list[Entry]:
+    def trace(self, wanted: str | None) -> list[Entry]:
         branch: list[Entry] = []
         while wanted is not None:
             branch.append(self.entries[wanted])
@@ -62,7 +62,7 @@ class Transcript:
         durable: bool = False,
     ) -> Entry:
         """With a `parent`, it starts a branch there."""
-        branch = self._trace(parent) if parent else self.branch
+        branch = self.trace(parent) if parent else self.branch
         entry = Entry(entry_id or new_id(), branch[-1].id if branch else None, at, event)
         self._log.append(entry, durable=durable)
         self.entries[entry.id] = entry

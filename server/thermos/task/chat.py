@@ -79,9 +79,9 @@ class ChatFeed:
         self._items: dict[str, ChatItem] = {}
         self._unsent: dict[str, str] = {}
 
-    def load(self, branch: Iterable[Entry]) -> None:
+    def load(self, items: Iterable[ChatItem]) -> None:
         self._unsent.clear()
-        self._items = {item.id: item for entry in branch for item in items_of(entry)}
+        self._items = {item.id: item for item in items}
         self._send(chat.ResetChat())
 
     def page(self, before: str | None, limit: int | None) -> ChatPage:

@@ -26,6 +26,7 @@ class TaskContext:
         workspace: Workspace,
         folder: TaskFolder,
         choices: TaskChoices,
+        ledger: Ledger,
         changed: Callable[[], None],
     ) -> None:
         self.services = services
@@ -38,7 +39,7 @@ class TaskContext:
         """May differ from the stored choice for as long as the task is open."""
         self.changed = changed
         """Says that the task's state may have changed."""
-        self.ledger = Ledger(folder.ledger)
+        self.ledger = ledger
         self.desk = Desk(changed)
         self.namespace = Namespace(workspace.id, folder.id)
         self.jobs = Jobs()

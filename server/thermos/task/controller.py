@@ -13,6 +13,7 @@ from thermos.errors import ThermosError
 from thermos.freshness.coordinator import Source
 from thermos.freshness.registry import Subscription
 from thermos.store.document import DamagedFileError
+from thermos.store.ledger import Ledger
 from thermos.store.tasks import TaskChoices, TaskFolder
 from thermos.task.recovery import load_choices
 from thermos.task.services import Listener, Services
@@ -104,10 +105,11 @@ class TaskController:
             raise
         workspace = self._workspace(Path(choices.workspace))
         workspace.task_toggles[folder.id] = choices.toggles
-        self.services.learn_pauses()
         task = None
         try:
-            task = Task(self.services, workspace, folder, choices, lock)
+            await self.services.learn_pauses()
+            ledger = await asyncio.to_thread(Ledger, folder.ledger)
+            task = Task(self.services, workspace, folder, choices, ledger, lock)
             await task.open(notices)
         except BaseException:
             if task:

@@ -1,5 +1,6 @@
 """Writes one conversation: each change goes to the transcript, and only then takes effect."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -18,7 +19,7 @@ from thermos.store.transcript import Transcript
 from thermos.task.chat import ChatFeed, items_of
 from thermos.task.conversation import Conversation, fold
 from thermos.task.estimator import head_tokens
-from thermos_protocol.chat import NoticeItem, ToolItem
+from thermos_protocol.chat import ChatItem, NoticeItem, ToolItem
 
 _INTERRUPTED = (
     "Interrupted: Thermos stopped before this call's result was stored. It may have run in part "
@@ -37,13 +38,24 @@ def start_of(prompt: FrozenPrompt) -> Rebased:
     return Rebased(prompt.prefix, prompt.head.traits, head_tokens(prompt.head), (), "task_start")
 
 
+def replay(branch: list[Entry]) -> tuple[Conversation, list[ChatItem]]:
+    """It changes nothing, so a long branch can be replayed off the event loop."""
+    return fold(branch), [item for entry in branch for item in items_of(entry)]
+
+
 class History:
-    def __init__(self, transcript: Transcript, chat: ChatFeed, clock: Clock) -> None:
+    def __init__(
+        self,
+        transcript: Transcript,
+        chat: ChatFeed,
+        clock: Clock,
+        replayed: tuple[Conversation, list[ChatItem]] | None = None,
+    ) -> None:
         self.transcript = transcript
         self.chat = chat
-        self.conversation: Conversation = fold(transcript.branch)
         self._clock = clock
-        chat.load(transcript.branch)
+        self.conversation, items = replayed or replay(transcript.branch)
+        chat.load(items)
 
     def add(self, event: Event, entry_id: str | None = None, *, durable: bool = False) -> Entry:
         entry = self.transcript.append(event, self._clock.now(), entry_id=entry_id, durable=durable)
@@ -52,10 +64,12 @@ class History:
             self.chat.put(item)
         return entry
 
-    def branch(self, parent: str, event: entries.Branched) -> None:
-        self.transcript.append(event, self._clock.now(), parent=parent, durable=True)
-        self.conversation = fold(self.transcript.branch)
-        self.chat.load(self.transcript.branch)
+    async def branch(self, parent: str, event: entries.Branched) -> None:
+        conversation, items = await asyncio.to_thread(replay, self.transcript.trace(parent))
+        entry = self.transcript.append(event, self._clock.now(), parent=parent, durable=True)
+        conversation.apply(entry)
+        self.conversation = conversation
+        self.chat.load(items)
 
     def notice(self, level: Literal["info", "warning", "error"], text: str) -> None:
         self.add(entries.Noted(NoticeItem(new_id(), level, text)))

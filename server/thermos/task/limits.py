@@ -4,14 +4,16 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from math import inf
 from pathlib import Path
 
 from thermos.errors import ThermosError
+from thermos.files import signature
 from thermos.messages import ToolCall
 from thermos.store.entries import new_id
 from thermos.store.ledger import Ledger
-from thermos.store.tasks import TaskFolder
+from thermos.store.tasks import LEDGER, TaskFolder
 from thermos.task.context import TaskContext
 from thermos.tools.host import Outcome
 from thermos_protocol.task import Approval
@@ -25,11 +27,21 @@ class TurnDeclinedError(ThermosError):
 
 def spent_since(home: Path, since: float) -> float:
     total = 0.0
-    for folder in TaskFolder.all(home):
-        with suppress(OSError, ThermosError):
-            if folder.ledger.stat().st_mtime >= since and not folder.load().simulated:
-                total += sum(r.usd or 0 for r in Ledger(folder.ledger).records() if r.at >= since)
+    for written, task_id in TaskFolder.last_activity(home, LEDGER):
+        if written >= since:
+            with suppress(OSError, ThermosError):
+                version = signature(TaskFolder(home, task_id).ledger)
+                total += _spent_by(home, task_id, since, version)
     return total
+
+
+@lru_cache(maxsize=4096)
+def _spent_by(home: Path, task_id: str, since: float, version: object) -> float:
+    """`version` is part of the key, so that a ledger which has grown is read again."""
+    folder = TaskFolder(home, task_id)
+    if folder.load().simulated:
+        return 0
+    return sum(each.usd or 0 for each in Ledger(folder.ledger).records() if each.at >= since)
 
 
 class TurnLimits:

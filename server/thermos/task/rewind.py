@@ -65,7 +65,7 @@ class Rewinder:
         span = await self._restore(item_id, conflicts) if files else None
         if not (parent or span):
             raise ThermosError("There is nothing to rewind.")
-        history.branch(parent or tip, entries.Branched(tip if parent else None, span))
+        await history.branch(parent or tip, entries.Branched(tip if parent else None, span))
         if span and not parent:
             history.add(FileSpan(*span))  # The chat goes on, so a later rewind must know of it.
         if item_id and not files:  # So must it of the changes that stay while their turns go.

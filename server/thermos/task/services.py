@@ -1,7 +1,8 @@
 """What all the tasks of one sidecar share."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -59,11 +60,18 @@ class Services:
         self.rejections = LearntDocument(home / "cache" / "endpoints.json", Rejections())
         self.pauses = PauseModel.learnt()
         self._waits = LearntDocument(home / "cache" / "waits.json", Waits())
+        self._learner = ThreadPoolExecutor(1, "pauses")
 
-    def learn_pauses(self, change: Callable[[Waits], Waits] | None = None) -> None:
-        if change:
-            self._waits.update(change)
-        self.pauses = self._waits.read().model(self.clock.now())
+    def learn_pauses(self, change: Callable[[Waits], Waits] | None = None) -> Awaitable[None]:
+        """Off the event loop and in order. It is done whether or not anyone waits for it."""
+        now = self.clock.now()
+
+        def learn() -> None:
+            if change:
+                self._waits.update(change)
+            self.pauses = self._waits.read().model(now)
+
+        return asyncio.shield(asyncio.wrap_future(self._learner.submit(learn)))
 
     async def preload(self, profile: str | None) -> None:
         """Loads what a first turn needs, while the user is still typing. It sends nothing."""
@@ -79,3 +87,4 @@ class Services:
         await self.background.aclose()
         await self.config.aclose()
         await self.transport.aclose()
+        await asyncio.to_thread(self._learner.shutdown)

@@ -11,6 +11,7 @@ from thermos.errors import ThermosError
 from thermos.models.profile import Profile
 from thermos.prompt.service import SystemPromptCacheService
 from thermos.store.entries import new_id
+from thermos.store.ledger import Ledger
 from thermos.store.tasks import TaskChoices, TaskFolder
 from thermos.store.transcript import Transcript
 from thermos.task.agent import Agent
@@ -18,7 +19,7 @@ from thermos.task.chat import ChatFeed
 from thermos.task.context import TaskContext
 from thermos.task.drift import Drift
 from thermos.task.file_changes import FileChanges
-from thermos.task.history import History, start_of
+from thermos.task.history import History, replay, start_of
 from thermos.task.reading import read_inputs
 from thermos.task.rewind import Rewinder
 from thermos.task.services import Services
@@ -49,10 +50,11 @@ class Task:
         workspace: Workspace,
         folder: TaskFolder,
         choices: TaskChoices,
+        ledger: Ledger,
         lock: FileLock,
     ) -> None:
         self.id = folder.id
-        self.context = TaskContext(services, workspace, folder, choices, self._changed)
+        self.context = TaskContext(services, workspace, folder, choices, ledger, self._changed)
         self.chat = ChatFeed(
             lambda seq, change: services.listener.chat_changed(ChatDelta(self.id, seq, change))
         )
@@ -69,7 +71,8 @@ class Task:
             self._profile, lambda: read_inputs(context, patiently=True), notices.append
         )
         transcript.begin(start_of(prompt), context.clock.now())
-        history = History(transcript, self.chat, context.clock)
+        replayed = await asyncio.to_thread(replay, transcript.branch)
+        history = History(transcript, self.chat, context.clock, replayed)
         self.agent = Agent(context, history, prompts, self._profile, "turn")
         self.changes = FileChanges(context, history)
         self.rewinder = Rewinder(self.agent, self.changes)

@@ -196,6 +196,7 @@ class Turns:
             await self._changes.pause()
             files = await self._changes.of_turn(branch[first:])
             item = evolve(item, files=files[:_LISTED_FILES] or None)
+        await self._learn_waits(began)
         self.last = TurnEnded(item, outcome, error and context.config.redact(error))
         try:
             self._history.close_calls()
@@ -206,7 +207,6 @@ class Turns:
         goes_on = self.last.outcome == "done" and not self._stopping
         self._running, self._working, self._stopping = None, None, False
         self._agent.keeper.start("turn", context.clock.now())
-        self._learn_waits(began)
         self.inbox.turn_ended(goes_on=goes_on)
         if goes_on and self.inbox.messages:
             self._start_turn(self.inbox.messages[0])
@@ -232,13 +232,15 @@ class Turns:
             usd=totals(records).usd,
         )
 
-    def _learn_waits(self, began: float) -> None:
+    async def _learn_waits(self, began: float) -> None:
         context, tools = self._context, self._agent.tool_waits
         self._agent.tool_waits, ended = [], context.clock.now()
         if not context.choices.simulated:
-            context.services.learn_pauses(
+            learning = context.services.learn_pauses(
                 lambda waits: waits.after_turn(context.folder.id, began, ended, tools)
             )
+            if not self._stopping:  # The pings are planned from it, but Stop waits for nothing.
+                await learning
 
 
 async def _outcome_of(work: Callable[[], Awaitable[None]]) -> tuple[TurnOutcome, str | None]:
