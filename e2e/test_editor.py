@@ -113,9 +113,7 @@ def test_a_changed_input_waits_for_the_user_to_refresh(open_window, provider, re
     assert "in French" not in system
 
 
-def test_a_capability_switched_off_mid_task_is_stale_until_refreshed(
-    open_window, provider, code_server
-):
+def test_a_capability_switched_off_mid_task_is_stale_until_refreshed(open_window, provider):
     provider.script(Reply("Answer 1."), Reply("Answer 2."))
     window = open_window(provider)
     badge = window.panel.get_by_role("button", name="Refresh Prompt Cache")
@@ -123,7 +121,17 @@ def test_a_capability_switched_off_mid_task_is_stale_until_refreshed(
     window.expect_reply("Answer 1.")
     window.message.fill("My draft")
 
-    code_server.configure(user={"thermos.focusChain.enabled": False})
+    window.button("Inputs").click()
+    window.button("Open the settings").click()
+    settings = window.page.locator(".settings-editor")
+    expect(settings.locator(".setting-item").first).to_be_visible()
+    settings.locator(".search-container .monaco-editor").click()
+    window.page.keyboard.press("End")
+    window.page.keyboard.insert_text(" focusChain.enabled")
+    expect(settings.locator(".setting-item")).to_have_count(1)
+    settings.get_by_role("checkbox").last.click()
+    window.close_overlay()
+    window.button("Chat").click()
     expect(badge).to_contain_text("Focus Chain")
     expect(window.freshness_status).to_contain_text("prompt change")
     badge.click()

@@ -109,7 +109,7 @@ def test_a_new_user_works_through_a_task(open_window, provider, repository, code
     expect(window.chat.get_by_role("img")).to_be_visible()
     assert '"image"' in last_message(provider)
     assert b"write the notes" not in turns(provider)[-1].raw
-    assert turns(provider)[-1].read >= turns(provider)[3].cacheable_tokens
+    assert b"Whole cents only" in turns(provider)[-1].raw
 
     stored = b"".join(each.read_bytes() for each in code_server.home.rglob("*") if each.is_file())
     assert KEY.encode() not in stored

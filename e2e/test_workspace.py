@@ -12,7 +12,7 @@ def read(path):
     return Reply(calls=[Call("read_file", {"path": path})])
 
 
-def test_an_unsaved_buffer_is_not_overwritten(open_window, provider, repository):
+def test_the_users_own_edit_survives_a_tool_and_a_rewind(open_window, provider, repository):
     provider.script(read("cart.py"), Reply(calls=[Call("edit_file", FIX)]), Reply("Save it first."))
     original = (repository / "cart.py").read_text()
     window = open_window(provider)
@@ -25,6 +25,27 @@ def test_an_unsaved_buffer_is_not_overwritten(open_window, provider, repository)
     assert "unsaved changes" in last_message(provider)
     assert (repository / "cart.py").read_text() == original
     expect(window.editor).to_contain_text("# mine")
+
+    command = "touch made; echo began; until [ -e ../go ]; do sleep 0.1; done"
+    provider.script(Reply(calls=[Call("run_command", {"command": command})]))
+    provider.script(Reply("Built."), Reply("Not built."))
+    window.send("Build it.")
+    window.button("Allow").click()
+    expect(window.panel.locator(".progress")).to_contain_text("began")
+    window.editor.click()
+    window.page.keyboard.press("ControlOrMeta+s")
+    expect(window.page.locator(".tab.dirty")).to_be_hidden()
+    window.send("Then stop.", "Steer")  # It follows the news of the save to the sidecar.
+    (repository.parent / "go").touch()
+    window.expect_reply("Built.")
+
+    window.message_action("Build it.", "Edit and resend")
+    window.dialog.get_by_label("Edited message").fill("Leave it.")
+    window.button("Resend").click()
+    window.expect_reply("Not built.")
+    assert b"Build it." not in provider.exchanges[-1].raw
+    assert not (repository / "made").exists()
+    assert "# mine" in (repository / "cart.py").read_text()
 
 
 def test_a_new_error_in_a_closed_file_reaches_the_model(open_window, provider, repository):
@@ -86,7 +107,7 @@ def test_it_stays_off_until_the_workspace_is_trusted(open_window, provider, code
     assert code_server.sidecars() == []
     grant.click()
     expect(page.get_by_text("You trust this folder")).to_be_visible()
-    page.locator(".monaco-modal-editor-block").get_by_role("button", name="Close").click()
+    window.close_overlay()
     window.open_panel()
     window.wait_until_started()
     assert len(code_server.sidecars()) == 1

@@ -23,6 +23,7 @@ def tour(window, provider, repository):
     yield from _second_thoughts(window, repository)
     yield from _a_long_turn(window, provider)
     yield from _history(window, provider)
+    yield from _memory(window, provider)
     yield from _profiles(window)
 
 
@@ -69,9 +70,6 @@ def _second_thoughts(window, repository):
     expect(window.dialog).to_contain_text("you edited it since")
     yield "rewind"
     window.button("Cancel").click()
-    window.button("Inputs").click()
-    expect(panel.get_by_role("checkbox").first).to_be_visible()
-    yield "inputs"
     window.button("Cache").click()
     expect(panel.locator(".chart")).to_be_visible()
     yield "cache"
@@ -134,6 +132,18 @@ def _history(window, provider):
     expect(window.approval).to_contain_text("make")
     window.message.press("Escape")
     expect(window.approval).to_be_hidden()
+
+
+def _memory(window, provider):
+    provider.script(Reply(calls=[Call("remember", {"fact": "Tea is taxed."})]), Reply("Noted."))
+    window.send("Remember that tea is taxed.")
+    window.button("Allow").click()
+    window.expect_reply("Noted.")
+    window.button("Inputs").click()
+    window.button("Open the remembered facts").click()
+    window.page.locator(".quick-input-list .monaco-list-row", has_text=".md").click()
+    expect(window.editor).to_contain_text("Tea is taxed.")
+    yield "inputs"
 
 
 def _profiles(window):

@@ -61,6 +61,10 @@ class Window:
         self.input_box.fill(typed)
         self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
 
+    def close_overlay(self) -> None:
+        """Settings and Workspace Trust open over the whole window."""
+        self.page.locator(".monaco-modal-editor-block").get_by_role("button", name="Close").click()
+
     def editor_action(self, name: str) -> None:
         self.page.locator(".editor-actions").get_by_role("button", name=name).click()
 

@@ -73,6 +73,6 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   showApprovals(count: number): void {
-    if (this.view) this.view.badge = { value: count, tooltip: "Waiting for you" };
+    if (this.view) this.view.badge = { value: count, tooltip: count ? "Waiting for you" : "" };
   }
 }

@@ -68,8 +68,7 @@ function Conversation({ taskId, task, connected, draft }: ConversationProps) {
       {task && <FocusChain task={task} />}
       <Transcript taskId={taskId} task={task} connected={connected} />
       {idle && task.canUndoRewind && (
-        <div className="working row">
-          <span className="grow muted">Rewound.</span>
+        <div className="undo-rewind">
           <Button look="link" onClick={() => setRewind({ kind: "undo" })}>
             Undo rewind
           </Button>

@@ -90,7 +90,10 @@ export function RewindDialog({ taskId, rewind: { kind, item }, draft, onClose }:
       )}
       {kind === "rewind" && <p className="muted one-line">{text}</p>}
       {kind === "undo" ? (
-        <p className="muted">The chat and the files go back to how they were before it.</p>
+        <p className="muted">
+          The chat and the files go back to how they were just before it. Any later turn leaves the
+          chat.
+        </p>
       ) : (
         <Radios
           legend="Go back in"
