@@ -2,18 +2,26 @@
 
 import asyncio
 import json
+import math
+from contextlib import suppress
 
+import attrs
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from tests.support.fuzz import fuzz, json_values, spoilt, text_of
-from tests.support.rig import APIS
+from tests.support.effort import effort
+from tests.support.fuzz import fuzz, json_values, places, spoilt, text_of
+from tests.support.providers import Conversation
+from tests.support.rig import MODELS
 from thermos.files import to_json
 from thermos.mcp.schema import sanitise_schema
 from thermos.messages import ToolCall
+from thermos.providers.base import ProviderError
 from thermos.providers.text_calls import render_call, settled_length, split_calls
+from thermos.providers.transport import _MALFORMED as MALFORMED
 from thermos.simulator import Call, Reply, delivery
+from thermos_protocol.converter import converter
 
 CALL_SYNTAX = (
     "<tool_call>",
@@ -64,16 +72,40 @@ def test_mcp_schemas(schema):
     assert to_json(sanitise_schema(backwards)) == to_json(result)
 
 
-@pytest.mark.parametrize("api", APIS)
-async def test_streams(make_rig, monkeypatch, api):
-    """A spoilt stream is an answer that can be stored and read back, or a named failure."""
-    rig, events, frame = make_rig(api, keep_bodies=False), [], delivery._frame
-    monkeypatch.setattr(delivery, "_frame", lambda event: events.append(event) or frame(event))
-    rig.sim.script(Reply("Look.", "Hmm.", [Call("list_files")]), Reply(stop="max_tokens"))
-    await (await rig.start()).send()
-    ends = [i for i, e in enumerate(events) if e == "[DONE]" or "message_stop" in str(e)]
-    ends += [i for i, e in enumerate(events) if "response.completed" in str(e)]
-    good, streams, plain = events[: ends[0] + 1], [], delivery._stream
+@pytest.fixture
+async def good(any_rig, monkeypatch):
+    """The events of one whole reply."""
+    events, frame = [], delivery._frame
+    task = await any_rig.start(approvals="ask")
+    any_rig.sim.script(Reply("Look.", "Hmm.", [Call("ask_user", {"question": "Why?"})]))
+    with monkeypatch.context() as patch:
+        patch.setattr(delivery, "_frame", lambda event: events.append(event) or frame(event))
+        turn = task.begin()
+        await task.pending()
+    await task.call("cancel")
+    await turn
+    return [each for each in events if each != "[DONE]"]
+
+
+async def test_a_reply_with_any_one_odd_value_is_refused_or_can_be_read_back(any_rig, good):
+    chat, read = Conversation(any_rig.api, MODELS[any_rig.api]), 0
+    for holder, key in list(places(good)):
+        usual = holder[key]
+        for holder[key] in (None, True, 7, 10**400, float("nan"), "", ["a"], {"a": 1}):
+            reply = None
+            with suppress(ProviderError, *MALFORMED):
+                reply = chat.read(json.loads(json.dumps(good)))
+            if reply:
+                read += 1
+                stored = to_json(converter.unstructure(reply))
+                assert converter.structure(json.loads(stored), type(reply)).stop == reply.stop
+                assert math.isfinite(sum(filter(None, attrs.astuple(reply.usage)), 0.0))
+        holder[key] = usual
+    assert read > 100
+
+
+async def test_a_spoilt_stream_is_an_answer_or_a_named_failure(any_rig, good, monkeypatch):
+    rig, streams, plain = any_rig, [], delivery._stream
 
     def stream(connection, *rest):
         if not streams:
@@ -83,7 +115,6 @@ async def test_streams(make_rig, monkeypatch, api):
         connection.write_chunk(body)
         return connection.write_chunk(b"")
 
-    monkeypatch.setattr(delivery, "_frame", frame)
     monkeypatch.setattr(delivery, "_stream", stream)
 
     async def play(events):
@@ -99,8 +130,8 @@ async def test_streams(make_rig, monkeypatch, api):
 
     loop = asyncio.get_running_loop()
 
-    @settings(fuzz, max_examples=fuzz.max_examples // 4)
-    @given(spoilt([each for each in good if each != "[DONE]"]))
+    @settings(fuzz, max_examples=effort(5, 300), phases=[Phase.generate])
+    @given(spoilt(good))
     def check(events):
         asyncio.run_coroutine_threadsafe(play(events), loop).result()
 

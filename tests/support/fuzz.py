@@ -38,12 +38,12 @@ def text_of(*pieces):
     return st.lists(piece, max_size=20).map("".join)
 
 
-def _places(value):
+def places(value):
     keys = value if isinstance(value, dict) else range(len(value))
     for key in keys:
         yield value, key
         if isinstance(value[key], dict | list):
-            yield from _places(value[key])
+            yield from places(value[key])
 
 
 @st.composite
@@ -51,8 +51,8 @@ def spoilt(draw, good):
     """The JSON value, with a few of its parts removed or replaced."""
     value = copy.deepcopy(good)
     for _ in range(draw(st.integers(1, 3))):
-        if places := list(_places(value)):
-            holder, key = places[draw(st.integers(0, len(places) - 1))]
+        if found := list(places(value)):
+            holder, key = found[draw(st.integers(0, len(found) - 1))]
             if draw(st.booleans()):
                 holder[key] = draw(scalars | json_values())
             else:

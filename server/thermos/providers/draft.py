@@ -61,7 +61,9 @@ class Draft:
             stop = "tools" if self._calls else "end"
         message = AssistantMessage(self.text, "".join(self._thinking), tuple(self._calls))
         recorded = Recorded(message, wire)
-        return Reply(recorded, self._usage, stop, self.response_id, self.diagnosis, self.upstream)
+        # These are stored as text, so a server's number would make the ledger unreadable.
+        labels = (self.response_id, self.diagnosis, self.upstream)
+        return Reply(recorded, self._usage, stop, *(str(each) if each else None for each in labels))
 
 
 def ended_early() -> ProviderError:

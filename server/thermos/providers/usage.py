@@ -4,6 +4,8 @@ from typing import Any
 
 from thermos.messages import Json, Usage
 
+_IMPLAUSIBLE = 10**12
+
 
 def anthropic_usage(usage: Json) -> Usage:
     """`input_tokens` leaves out what was read from the cache or written to it."""
@@ -48,7 +50,7 @@ def _count(usage: Json, *paths: str) -> int | None:
         value: Any = usage
         for name in path.split("."):
             value = value.get(name) if isinstance(value, dict) else None
-        if type(value) is int and value >= 0:
+        if type(value) is int and 0 <= value < _IMPLAUSIBLE:
             return value
     return None
 
@@ -56,4 +58,6 @@ def _count(usage: Json, *paths: str) -> int | None:
 def _cost(usage: Json) -> float | None:
     cost = usage.get("cost")
     # With the user's own upstream key, a router's figure is only its fee.
-    return float(cost) if isinstance(cost, int | float) and not usage.get("is_byok") else None
+    if isinstance(cost, int | float) and 0 <= cost < _IMPLAUSIBLE and not usage.get("is_byok"):
+        return float(cost)
+    return None
