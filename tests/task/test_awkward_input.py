@@ -34,12 +34,12 @@ async def test_search_skips_a_folder_of_secrets(rig):
     assert (rig.sent("hush"), rig.sent("No matches")) == (0, 1)
 
 
-async def test_a_mention_with_escaped_tags_does_not_count_as_read(rig):
-    path = rig.write("web.config", "<rule name='a'/>")
+async def test_a_mention_says_when_its_copy_is_not_exact(rig):
+    rig.write("web.config", "<rule name='a'/>")
+    rig.write("page.html", "<p>Hello</p>")
     task = await rig.start()
-    rig.sim.script(calling("write_file", path="web.config", content="&lt;rule/>"), Reply("Done."))
-    await task.send("Tidy @web.config")
-    assert (path.read_text(), rig.sent("Read it before")) == ("<rule name='a'/>", 1)
+    await task.send("Tidy @web.config and @page.html")
+    assert (rig.sent("&lt;rule"), rig.sent("gives the exact text")) == (1, 1)
 
 
 async def test_a_file_that_a_reader_holds_for_a_moment_is_still_replaced(rig, monkeypatch):

@@ -64,3 +64,11 @@ def test_every_image_error_of_a_failed_response_is_a_refusal(code):
 def test_thinking_that_only_the_total_counts_is_output():
     usage = {"prompt_tokens": 20, "completion_tokens": 198, "total_tokens": 623}
     assert openai_usage(usage).output == 603
+
+
+async def test_a_message_that_leaves_no_room_for_a_reply_is_not_binding(rig):
+    task = await rig.start()
+    rig.sim.script(Reply("Par", stop="model_context_window_exceeded"))
+    assert (await task.send("Huge."))["status"] == "failed"
+    assert (await task.send("Small."))["status"] == "idle"
+    assert [rig.sent(text) for text in ("Huge.", "Small.")] == [0, 1]

@@ -24,6 +24,7 @@ _MENTION = re.compile(
 _FENCED = re.compile(r"^(`{3,}+).*?(?:^\1`*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _MOST_MENTIONS = 50
 _NOT_ATTACHED = "Not attached: read it if you need it."
+_ESCAPED = "In that copy, the < of some tags is written as &lt;. read_file gives the exact text."
 
 
 @define
@@ -46,9 +47,9 @@ async def attach(text: str, context: ToolContext, editor: Editor, tokens: int) -
                 tokens -= size
                 attached.texts.append(tagged("mentioned", context.redact(output.text), name=name))
                 attached.images += output.images
-                # A file whose tags had to be escaped must not be rewritten from this copy.
-                if inert(output.text) == output.text:
-                    attached.seen |= output.seen
+                attached.seen |= output.seen
+                if inert(output.text) != output.text:
+                    attached.texts.append(_ESCAPED)
     return attached
 
 

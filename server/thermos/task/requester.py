@@ -166,6 +166,10 @@ class Requester:
             if charge.is_step:
                 self._history.add(entries.Accepted())
 
+        def retract() -> None:
+            if charge.accepted and charge.is_step:
+                self._history.add(entries.Retracted())
+
         reply = None
         try:
             reply = await self._context.services.transport.send(
@@ -177,11 +181,13 @@ class Requester:
             )
         except ProviderError as error:
             # OpenAI opens its stream first, and only then looks at the content.
-            if error.kind in ("refused", "overflow") and charge.accepted and charge.is_step:
-                self._history.add(entries.Retracted())
+            if error.kind in ("refused", "overflow"):
+                retract()
             raise
         finally:
             accounts.close(charge, reply)
+        if reply.stop == "overflow":
+            retract()
         return evolve(reply, recorded=reply.recorded.redacted(self._context.config.redact))
 
     def _remember_rejection(self, error: ProviderError, replay: Replay) -> bool:
