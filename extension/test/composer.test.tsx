@@ -51,6 +51,17 @@ test("each task keeps its own draft, and a selection joins it", async () => {
   await expectDraft("First\n@a.py:1-2 ");
 });
 
+test("nothing is sent to a task that is still opening", async () => {
+  render(<App />);
+  host.emit("state", state({ opening: "t" }));
+  await user.type(box(), "Hello{Enter}");
+  expect(host.paramsOf("thermos/getChat")).toHaveLength(1);
+  expect([...host.paramsOf("startTask"), ...host.paramsOf("send")]).toEqual([]);
+  host.emit("state", state({ task: task() }));
+  await user.keyboard("{Enter}");
+  expect(host.paramsOf("send")).toMatchObject([{ taskId: "t", text: "Hello" }]);
+});
+
 test("during a turn Enter queues, Ctrl+Enter steers and Escape stops", async () => {
   open({ status: "running" });
   await user.type(box(), "Later{Enter}");

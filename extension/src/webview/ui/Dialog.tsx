@@ -21,7 +21,8 @@ export function Dialog({ title, action, error, onConfirm, onClose, children }: P
   const [failure, setFailure] = useState<string>();
   useEffect(() => {
     dialog.current?.showModal();
-    dialog.current?.querySelector<HTMLElement>("textarea, input:checked")?.focus();
+    // With no field it starts on Cancel, so that a second Enter destroys nothing.
+    dialog.current?.querySelector<HTMLElement>("textarea, input:checked, .secondary")?.focus();
   }, []);
   const close = () => dialog.current?.close();
   const confirm = (event: { preventDefault(): void }) => {
