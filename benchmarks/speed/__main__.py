@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -62,8 +63,8 @@ def _command_line(agent: Agent) -> Samples:
     yield "  CPU for it, ms", (ended_children_seconds() - cpu) * 1000
 
 
-def _steps(agent: Agent, size: str) -> Samples:
-    agent.provider.plan(steps=STEPS)
+def _steps(agent: Agent, size: str, may_write: bool = False) -> Samples:
+    agent.provider.plan(steps=STEPS, may_write=may_write)
     cpu = _cpu_ms(agent)
     agent.turn("Go on.")
     cpu = _cpu_ms(agent) - cpu
@@ -110,9 +111,10 @@ class Race:
                 for agent in self.agents:
                     agent.provider.plan(grow_to=tokens)
                     agent.turn("Read the file until you are told to stop.")
-                self.take(ROUNDS, lambda agent, size=size: _steps(agent, size))  # type: ignore[misc]
-                if any(not tokens <= each.provider.tokens < tokens + 6_000 for each in self.agents):
+                self.take(ROUNDS, partial(_steps, size=size))
+                if any(not tokens <= each.provider.tokens < tokens + 4_000 for each in self.agents):
                     sys.exit(f"The prompts did not stay near {size} tokens.")
+            self.take(2, partial(_steps, size="100k, with checkpoints", may_write=True))
             self.take(1, _idle)
 
     def report(self) -> None:

@@ -10,7 +10,6 @@ from thermos.simulator.loopback import Connection
 API = "anthropic-messages"
 MODEL = "claude-sonnet-5-5"
 _PRINTED = "step-done"
-_STREAMING_SECONDS = 0.03
 _FILLER = "filler.txt"
 
 
@@ -25,15 +24,17 @@ def write_workspace(path: Path) -> Path:
 class TimedProvider(Simulator):
     def __init__(self) -> None:
         super().__init__(respond=self._respond, keep_bodies=False)
+        self.tokens = 0
+        self.plan()
+
+    def plan(self, *, grow_to: int = 0, steps: int = 0, may_write: bool = False) -> None:
+        """The next turn prints a file until the prompt is so large, or takes trivial steps."""
+        # Thermos knows that echo only reads. Around printf, it takes checkpoints.
+        self._program = "printf" if may_write else "echo"
+        self._streaming_seconds = 0.2 if may_write else 0.03
+        self._grow_to, self._steps = grow_to, steps
         self.arrivals: list[float] = []
         self.ends: list[float] = []
-        self.tokens = 0
-        self._grow_to = self._steps = 0
-
-    def plan(self, *, grow_to: int = 0, steps: int = 0) -> None:
-        """The next turn prints a file until the prompt is so large, then takes trivial steps."""
-        self._grow_to, self._steps = grow_to, steps
-        self.arrivals, self.ends = [], []
 
     def gaps(self) -> list[float]:
         return [start - end for end, start in zip(self.ends, self.arrivals[1:], strict=False)]
@@ -46,7 +47,7 @@ class TimedProvider(Simulator):
         if prompt.steps and not self._grow_to and _PRINTED not in prompt.last_tool_results[0]:
             raise BenchmarkError(f"The command did not run: {prompt.last_tool_results}")
         if prompt.steps < self._steps:
-            return Reply(text="Running.", calls=[Call(shell, {"command": f"echo {_PRINTED}"})])
+            return Reply(text="Running.", calls=[Call(shell, {"command": f"{self._program} {_PRINTED}"})])
         return Reply(text="Done.")
 
     def _serve(self, connection: Connection, raw: bytes) -> None:
@@ -57,7 +58,7 @@ class TimedProvider(Simulator):
             if data:  # All the events come as one chunk, but a real reply takes time to arrive.
                 closing = data.rindex(b"event: content_block_stop")
                 Connection.write_chunk(connection, data[:closing])
-                time.sleep(_STREAMING_SECONDS)
+                time.sleep(self._streaming_seconds)
                 data = data[closing:]
                 self.ends.append(time.perf_counter())
             Connection.write_chunk(connection, data)

@@ -1,1 +1,3 @@
 """The Thermos sidecar and command line."""
+
+__version__ = "0.1.0"

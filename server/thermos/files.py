@@ -19,23 +19,34 @@ _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 def decode_text(data: bytes) -> str:
     """Text without its BOM, with LF line endings."""
+    is_plain = data.isascii() and b"\0" not in data  # UTF-16 and UTF-32 have zero bytes.
+    text = data.decode() if is_plain else _detected(data)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _detected(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     if not matches:
         raise ThermosError("it is not a text file")
-    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding))
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    return str(min(matches, key=lambda each: _ENCODINGS.index(each.encoding)))
 
 
 def parse_jsonc(text: str) -> Any:
     """JSON with comments and trailing commas. Raises ValueError, naming the line."""
-    import json5
-
     with suppress(RecursionError):
-        if _nests_within(value := json5.loads(text), MAX_NESTING):
+        if _nests_within(value := _parsed(text), MAX_NESTING):
             return value
     raise ValueError(f"it is nested too deeply, past {MAX_NESTING} levels")
+
+
+def _parsed(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text)  # Most files are plain JSON, and json5 is far slower.
+    import json5
+
+    return json5.loads(text)
 
 
 def _nests_within(value: object, levels: int) -> bool:

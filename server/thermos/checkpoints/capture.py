@@ -23,6 +23,8 @@ MOST_FILES = 250_000
 MOST_NEW_BYTES = 2 * 2**30
 MOST_SCAN_SECONDS = 20
 _PACK_FROM_FILES = 500
+_FILES_PER_PACK = 5_000
+"""Git takes quadratic time to fill one."""
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _DEPENDENCY = re.compile(rf"(^|/)({'|'.join(map(re.escape, DEPENDENCY_FOLDERS))})/")
 _UNREADABLE = re.compile(r"could not open directory '(.*?)/?': ")
@@ -195,11 +197,13 @@ class _Capture:
         if sum(sizes.values()) > MOST_NEW_BYTES:
             raise TooLargeError(f"it has over {MOST_NEW_BYTES / 2**30:g} GiB of new files")
         self._drop(dropped)
-        if sizes:
+        names = list(sizes)
+        for start in range(0, len(names), _FILES_PER_PACK):
             # One pack is far quicker to write, and smaller, than a file for each object.
             packed = ("-c", "core.bigFileThreshold=1") if len(sizes) >= _PACK_FROM_FILES else ()
             options = ("--add", "--remove", "--replace", "-z", "--stdin")
-            self._shadow.run(*packed, "update-index", *options, stdin=join(sizes))
+            batch = join(names[start : start + _FILES_PER_PACK])
+            self._shadow.run(*packed, "update-index", *options, stdin=batch)
 
     def _size(self, path: str) -> int:
         """Raises OSError for a file that is not to be recorded."""

@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from thermos import __version__
 from thermos.errors import ThermosError
 from thermos.interpreter import loading
 from thermos_protocol.task import Mode, RefreshMethod
@@ -27,9 +28,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JS
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"thermos {version('thermos-agent')}")
+        typer.echo(f"thermos {__version__}")
         raise typer.Exit
 
 

@@ -8,12 +8,12 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
-from importlib.metadata import version
 from pathlib import Path
 
 from attrs import evolve
 from rich.text import Text
 
+from thermos import __version__
 from thermos.cli.doctor_tools import check_tools
 from thermos.cli.terminal import Output, Terminal, plain
 from thermos.clock import SystemClock
@@ -62,7 +62,7 @@ async def _checks(
 ) -> AsyncIterator[Check]:
     config = controller.config
     python = f"Python {platform.python_version()} ({sys.executable})"
-    yield Check("Thermos", "ok", f"{version('thermos-agent')} on {python}")
+    yield Check("Thermos", "ok", f"{__version__} on {python}")
     yield _check_home(config.home)
     config.settings_problems()  # It starts the fetch of the remote config.
     await config.remote.ready(TIMEOUT_SECONDS + 1)

@@ -7,7 +7,6 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import attrs
@@ -23,6 +22,7 @@ from pygls.protocol import (
 )
 from pygls.server import JsonRPCServer
 
+from thermos import __version__
 from thermos.clock import Clock, SystemClock
 from thermos.errors import ThermosError
 from thermos.rpc.frames import INVALID_REQUEST, FrameError, FrameReader
@@ -79,7 +79,7 @@ class Sidecar(JsonRPCServer):
 
     def _initialize(self) -> dict[str, Any]:
         self.controller.preload()
-        server_info = {"name": "thermos", "version": version("thermos-agent")}
+        server_info = {"name": "thermos", "version": __version__}
         return {"capabilities": {}, "serverInfo": server_info}
 
     async def listen(self, frames: FrameReader) -> None:

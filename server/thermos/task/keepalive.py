@@ -14,6 +14,9 @@ from thermos.task.context import TaskContext
 from thermos.task.history import History
 from thermos.task.requester import Draft, Requester
 
+_QUICK_TOOL_SECONDS = 1.0
+"""Most tools end within this time, and so need no plan."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -56,6 +59,8 @@ class Keeper:
 
     async def _keep_warm(self, waiting: Waiting, since: float) -> None:
         clock = self._context.clock
+        if waiting == "tool":
+            await clock.sleep_until(since + _QUICK_TOOL_SECONDS)
         try:
             # Planned again on waking: the settings, or the time, may have moved on.
             while (due := await self._plan(waiting, since)) is not None:

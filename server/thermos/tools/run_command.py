@@ -11,6 +11,8 @@ from thermos.tools.schema import parameters
 DEFAULT_TIMEOUT = 300
 _STARTUP_SECONDS = 1.0
 _TITLE_LENGTH = 100
+_SHORT_COMMAND = 80
+"""Assessing one takes less time than handing it to a thread."""
 
 
 async def _prepare(arguments: Json, context: ToolContext) -> Action:
@@ -37,7 +39,10 @@ async def _prepare(arguments: Json, context: ToolContext) -> Action:
             return job.result(f"Timed out after {timeout:g} s and killed. {advice}", is_error=True)
         return context.jobs.report(job)
 
-    assessment = await asyncio.to_thread(assess, command, context)
+    if len(command) <= _SHORT_COMMAND:
+        assessment = assess(command, context)
+    else:
+        assessment = await asyncio.to_thread(assess, command, context)
     line = " ".join(context.redact(command).split())
     return Action(
         title=f"Run {line if len(line) <= _TITLE_LENGTH else line[:_TITLE_LENGTH] + '...'}",
