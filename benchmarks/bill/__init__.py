@@ -21,6 +21,7 @@ VARIANTS = {
     "Thermos, long retention": Setup(retention="long"),
     "Thermos, compaction off": Setup(compacts=False),
 }
+VARIANT_DAYS = 3
 
 Played = Mapping[str, Sequence[Sequence[Request]]]
 """Each agent's requests on each day."""
@@ -28,11 +29,14 @@ Played = Mapping[str, Sequence[Sequence[Request]]]
 
 def run() -> None:
     near, light = near_days(), light_days()
-    played = _play(near, DEFAULTS | VARIANTS)
+    played = _play(near, DEFAULTS)
     _show("Days near TraceLab's mean prompt", _pooled_rows(played))
     _show("Each of those days: bill (input ÷ floor)", _day_rows(near, played))
     caption = f"Mean of {len(near)} days drawn from TraceLab's figures, with a scripted model."
     CHART.write_text(chart.draw(_pooled(played), PI_DEFAULTS, caption), encoding="utf-8")
+    sample = {name: days[:VARIANT_DAYS] for name, days in played.items()}
+    sample |= _play(near[:VARIANT_DAYS], VARIANTS)
+    _show(f"Other settings, on the first {VARIANT_DAYS} of those days", _pooled_rows(sample))
     played = _play(light, DEFAULTS)
     _show("Lighter days", _pooled_rows(played))
     _show("Each lighter day: bill (input ÷ floor)", _day_rows(light, played))

@@ -9,7 +9,7 @@ from benchmarks.bill import workload
 from benchmarks.bill.play import play
 from benchmarks.bill.thermos_player import Setup, ThermosPlayer
 
-LEARNING_TURNS, MEASURED_TURNS = 30, 60
+LEARNING_TURNS, MEASURED_TURNS = 30, 30
 USERS: dict[str, list[float]] = {
     "Never pauses": [10] * 9,
     "Pauses 40 minutes": [2_400] * 9,
