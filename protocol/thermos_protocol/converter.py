@@ -1,6 +1,7 @@
 """Maps attrs classes to camelCase JSON, leaving out optional fields that are None."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import attrs
@@ -24,11 +25,13 @@ def _overrides(cls: type) -> dict[str, Any]:
 
 
 @converter.register_unstructure_hook_factory(attrs.has)
+@cache  # Otherwise a class's code is compiled again for each class that holds it.
 def _unstructure(cls: type) -> Callable[[Any], Any]:
     return make_dict_unstructure_fn(cls, converter, **_overrides(cls))
 
 
 @converter.register_structure_hook_factory(attrs.has)
+@cache
 def _structure(cls: type) -> Callable[[Any, Any], Any]:
     return make_dict_structure_fn(cls, converter, **_overrides(cls))
 

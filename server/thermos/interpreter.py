@@ -2,11 +2,14 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _ALLOCATIONS_PER_COLLECTION = 10_000
 _SWITCH_SECONDS = 0.001
+
+_loading = threading.RLock()
 
 
 def tune() -> None:
@@ -19,11 +22,13 @@ def tune() -> None:
 @contextmanager
 def loading() -> Iterator[None]:
     """For a large import. The collector never visits what exists by its end, even at exit."""
-    modules = len(sys.modules)
-    gc.disable()
-    try:
-        yield
-    finally:
-        if len(sys.modules) > modules:
-            gc.freeze()
-        gc.enable()
+    # One at a time: two threads that enter a cycle of imports can see half-made modules.
+    with _loading:
+        modules = len(sys.modules)
+        gc.disable()
+        try:
+            yield
+        finally:
+            if len(sys.modules) > modules:
+                gc.freeze()
+            gc.enable()

@@ -42,6 +42,17 @@ async def test_the_daily_limit_counts_every_task_until_midnight(rig):
     assert len(rig.steps) == 2
 
 
+async def test_the_daily_limit_sees_a_ledger_grow(rig):
+    rig.clock.advance(time.time() - 3 * DAY - rig.clock.now())
+    rig.set_settings({"limits.dailyUsd": 0.05})
+    task = await rig.start()
+    reads(rig, 30, 2_000)
+    turn = task.begin()
+    assert "Daily" in (await task.answer("deny"))["title"]
+    await turn
+    assert 0.04 < rig.sim.total_usd <= 0.051
+
+
 def missing(*names):
     return [Call("read_file", {"path": name}) for name in names]
 

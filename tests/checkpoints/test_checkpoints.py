@@ -331,3 +331,12 @@ async def test_random_turns_rewind_to_any_point(project, seed):
     assert project.files() == states[point]
     await project.undo(undoing)
     assert project.files() == final
+
+
+async def test_a_snapshot_that_fills_several_packs_holds_every_file(project, monkeypatch):
+    monkeypatch.setattr(capture, "_PACK_FROM_FILES", 2)
+    monkeypatch.setattr(capture, "_FILES_PER_PACK", 3)
+    files = {f"{number}.txt": b"%d" % number for number in range(7)}
+    project.put(files)
+    snapshot = await project.snapshot()
+    assert {name: await project.store.content(snapshot, name) for name in files} == files

@@ -12,6 +12,7 @@ from attrs import frozen
 from thermos.errors import ThermosError
 from thermos.files import digest
 from thermos.inputs.model import McpServer
+from thermos.interpreter import loading
 from thermos.mcp.definitions import McpTool, define_tools
 from thermos.messages import Json
 from thermos.store import document
@@ -97,7 +98,8 @@ class Link:
     async def _run(self) -> None:
         reason = "it was stopped"
         try:
-            module = await asyncio.to_thread(importlib.import_module, "thermos.mcp.session")
+            load = loading()(importlib.import_module)
+            module = await asyncio.to_thread(load, "thermos.mcp.session")
             if not self._stopped:
                 self._session = session = module.Session(
                     self.server, self._environment(), self._workspace

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import asdict, evolve
 
+from thermos.interpreter import loading
 from thermos.models.families import family_of
 from thermos.models.profile import Profile, traits_for
 from thermos.models.traits import CacheStyle, PriceList, Prices
@@ -79,7 +80,8 @@ def _look_up(profile: Profile) -> "ModelPrice | None":
 
 
 def _listed(provider: str, model_id: str) -> "ModelPrice | None":
-    from genai_prices import Usage, calc_price
+    with loading():
+        from genai_prices import Usage, calc_price
 
     try:
         return calc_price(Usage(), model_id, provider_id=provider).model_price

@@ -36,6 +36,10 @@ class Transport:
     async def preload(self, api: Api) -> None:
         await asyncio.to_thread(import_sdk, api)
 
+    async def prepare(self, api: Api, endpoint: Endpoint) -> None:
+        """Makes the client, which connects only when it first sends."""
+        await self._client(api, endpoint, _failures(api, endpoint, WireRequest("", b"", {}, False)))
+
     async def send(
         self,
         traits: Traits,

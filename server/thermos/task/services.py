@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, get_args
 
 from thermos.background import Background
 from thermos.cache.pauses import PauseModel
@@ -13,15 +13,21 @@ from thermos.clock import Clock
 from thermos.errors import ThermosError
 from thermos.freshness.coordinator import Source
 from thermos.freshness.registry import WorkspacePromptInputWatcherRegistry
+from thermos.messages import Message
 from thermos.models.prices import prices_for
+from thermos.models.profile import Profile
+from thermos.prompt.frozen import FrozenPrompt
 from thermos.providers.transport import Transport
 from thermos.store.document import LearntDocument
 from thermos.store.endpoints import Rejections
+from thermos.store.entries import Entry, Event
+from thermos.store.ledger import Booking
 from thermos.store.waits import Waits
 from thermos.task.configuration import Configuration
 from thermos.task.editor import Editor
 from thermos.tools.command_syntax import split_command
 from thermos_protocol.chat import ChatDelta
+from thermos_protocol.converter import converter
 from thermos_protocol.task import TaskState
 
 # An import would slow the requests that come just after a start.
@@ -38,6 +44,13 @@ class Listener(Protocol):
     def catalog_changed(self) -> None: ...
 
     def warn(self, message: str) -> None: ...
+
+
+def _load_the_rest(profile: Profile) -> None:
+    prices_for(profile)
+    split_command("true")
+    for cls in (FrozenPrompt, TaskState, Booking, Entry, *get_args(Event), *get_args(Message)):
+        converter.get_unstructure_hook(cls)  # It compiles each class's code at first use.
 
 
 class Services:
@@ -79,8 +92,8 @@ class Services:
         with suppress(ThermosError):  # The turn will report it.
             chosen = self.config.profile(profile or self.config.last_settings().act_profile or None)
             await self.transport.preload(chosen.api)
-            await asyncio.to_thread(prices_for, chosen)
-            await asyncio.to_thread(split_command, "true")
+            await asyncio.to_thread(_load_the_rest, chosen)
+            await self.transport.prepare(chosen.api, self.config.endpoint(chosen))
 
     async def aclose(self) -> None:
         self.watchers.close()
