@@ -3,6 +3,7 @@
 import json
 
 from thermos.files import to_json
+from thermos.markup import inert
 from thermos.messages import Image, Json
 from thermos.tools.base import ToolOutput
 
@@ -18,7 +19,7 @@ def to_output(result: Json) -> ToolOutput:
     if structured is not None and not any(_repeats(text, structured) for text in texts):
         texts.append(to_json(structured).decode())
     text = "\n".join(texts) or ("The tool returned an image." if images else "(no output)")
-    return ToolOutput(text, is_error=result.get("isError", False), images=images)
+    return ToolOutput(inert(text), is_error=result.get("isError", False), images=images)
 
 
 def _repeats(text: str, structured: object) -> bool:

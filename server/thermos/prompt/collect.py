@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from thermos.inputs.model import PromptInput
 from thermos.inputs.settings_schema import Settings
+from thermos.markup import inert, tagged
 from thermos.mcp.tools import DISPATCHER
 from thermos.messages import ToolDefinition
 from thermos.prompt.capabilities import capability_parts
 from thermos.prompt.instructions import instructions
-from thermos.prompt.markup import inert, tagged
 from thermos.prompt.parts import PromptInputs, PromptPart
 from thermos.tools.ask_user import ASK_USER
 from thermos.tools.builtin import CORE_TOOLS

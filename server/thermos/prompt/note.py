@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from thermos.prompt.markup import tagged
+from thermos.markup import tagged
 from thermos.prompt.onboarding import NO_RULES_HINT
 from thermos.store.entries import NoteFacts
 from thermos.tools.checklist import as_markdown

@@ -6,8 +6,8 @@ from contextlib import suppress
 from attrs import Factory, define
 
 from thermos.errors import ThermosError
+from thermos.markup import inert, tagged
 from thermos.messages import Image, Json
-from thermos.prompt.markup import inert, tagged
 from thermos.task.editor import Editor, describe
 from thermos.task.estimator import text_tokens
 from thermos.tools.base import ToolContext, ToolOutput

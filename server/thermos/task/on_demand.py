@@ -10,9 +10,9 @@ from thermos.inputs.discovery import Discovery
 from thermos.inputs.model import PromptInput
 from thermos.inputs.scoped import applies_to, nested_rules, rules_beside
 from thermos.inputs.workflows import expand
+from thermos.markup import inert
 from thermos.prompt.collect import full_text, usable
 from thermos.prompt.frozen import FrozenPrompt
-from thermos.prompt.markup import inert
 from thermos.task.context import TaskContext
 from thermos.tools.base import ToolError
 

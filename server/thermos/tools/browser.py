@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from attrs import frozen
 
 from thermos.images import LONGEST_SIDE, prepare_image
+from thermos.markup import inert
 from thermos.messages import Json, ToolDefinition
 from thermos.tools import browser_actions as actions
 from thermos.tools.base import Action, Progress, Tool, ToolContext, ToolError, ToolOutput
@@ -131,7 +132,7 @@ class _Step:
         session.approved = self.place.covers
         session.may_load_file = lambda url: self.place.covers(url) or is_free(url, self.context)
         if action == "console":
-            return ToolOutput(self._drain(session.console) or "The console has nothing new.")
+            return ToolOutput(inert(self._drain(session.console)) or "The console has nothing new.")
         if action == "screenshot":
             data = await page.screenshot(timeout=0)
             image = await asyncio.to_thread(prepare_image, data)
@@ -193,7 +194,7 @@ class _Step:
         if moved := self._elsewhere(page):
             return moved
         session.snapshot = snapshot
-        return ToolOutput("\n".join(filter(None, lines)))
+        return ToolOutput(inert("\n".join(filter(None, lines))))
 
     def _elsewhere(self, page: "Page") -> ToolOutput | None:
         if self.place.covers(page.url):

@@ -44,6 +44,10 @@ def check_path(given: str | Path, context: ToolContext, *, writing: bool = False
     if "\0" in str(given):
         raise ToolError("A path cannot hold a NUL character.")
     named = context.workspace / os.path.expanduser(given)  # noqa: PTH111 (Path's raises on ~name)
+    # Windows signs in to a share merely to resolve a path on it, which would precede any approval.
+    known = (context.workspace, *context.readable_dirs)
+    if named.drive.startswith("\\\\") and all(named.drive != each.drive for each in known):
+        raise ToolError("Network and device paths are refused. Use a mapped drive or a command.")
     path = _resolve(named)
     shown = show(path, context.workspace)
     needs = []

@@ -9,6 +9,7 @@ from urllib.parse import urljoin
 from attrs import evolve
 
 from thermos.images import is_image, prepare_image
+from thermos.markup import inert
 from thermos.messages import Json, ToolDefinition
 from thermos.tools.base import Action, Progress, Tool, ToolContext, ToolError, ToolOutput
 from thermos.tools.download import Download, download, time_limit
@@ -65,7 +66,7 @@ def _present(response: Download, url: str) -> ToolOutput:
         from thermos.tools.html_text import to_markdown
 
         text = to_markdown(text, url) or "[The page has no text. It may need JavaScript.]"
-    return ToolOutput(text or "[The response is empty.]")
+    return ToolOutput(inert(text) or "[The response is empty.]")
 
 
 def _text(response: Download, is_html: bool) -> str:

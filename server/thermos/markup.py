@@ -4,7 +4,7 @@ import re
 from html import escape
 
 _OWN_TAG = re.compile(
-    r"<(?=\s*/?\s*(?:environment|rule|skill|workflow|prompt_update|summary_of_earlier_work"
+    r"<(?=\s*/?\s*(?:environment|rule|skill|workflow|system_message|summary_of_earlier_work"
     r"|user_said|mentioned)\b)",
     re.IGNORECASE,
 )
