@@ -340,3 +340,15 @@ async def test_a_snapshot_that_fills_several_packs_holds_every_file(project, mon
     project.put(files)
     snapshot = await project.snapshot()
     assert {name: await project.store.content(snapshot, name) for name in files} == files
+
+
+async def test_an_index_that_a_crash_left_behind_is_not_taken_for_the_latest_snapshot(project):
+    project.put({"a": b"old"})
+    old, index = await project.snapshot(), project.folder / "git" / "index"
+    left_behind = index.read_bytes()
+    project.put({"b": b"new"})
+    new = await project.snapshot()
+    assert await project.snapshot() == new != old
+    index.write_bytes(left_behind)
+    project.put({"b": None})
+    assert await project.snapshot() == old

@@ -72,7 +72,9 @@ class _Capture:
         self._shadow = shadow
         self._index = index
         self._exclusions = exclusions
-        self._taken_in = dict(snapshots.taken_in_so_far(shadow))
+        self._latest = snapshots.latest(shadow)
+        self._index_is_latest = False
+        self._taken_in = dict(self._latest.taken_in) if self._latest else {}
         self._left_out: set[str] = set()
 
     def take(self, also: Collection[str]) -> str:
@@ -95,10 +97,19 @@ class _Capture:
                     dropped.append(path)
             else:
                 wanted.append(path)
+        if not (wanted or dropped) and (unchanged := self._unchanged()):
+            return unchanged
         self._drop(dropped)
         self._check_count(sum(listed[path] == "?" for path in wanted))
         self._stage(wanted)
         return snapshots.save(self._shadow, self._left_out, self._taken_in)
+
+    def _unchanged(self) -> str | None:
+        """The latest snapshot, if storing the index would only give it again."""
+        latest, now = self._latest, (self._left_out, self._taken_in)
+        if latest and self._index_is_latest and (latest.left_out, latest.taken_in) == now:
+            return latest.id
+        return None
 
     def _take_in(self, also: Collection[str]) -> None:
         asked = [
@@ -148,7 +159,9 @@ class _Capture:
         self._left_out.update(
             f"{each}/" for each in _UNREADABLE.findall(os.fsdecode(result.stderr))
         )
-        return {record[3:]: record[1] for record in split(result.stdout) if record[1] != " "}
+        records = split(result.stdout)
+        self._index_is_latest = all(record[0] in " ?!" for record in records)
+        return {record[3:]: record[1] for record in records if record[1] != " "}
 
     def _ignored(self, paths: Collection[str]) -> set[str]:
         if not paths:

@@ -82,9 +82,9 @@ def load(shadow: Shadow, snapshot_id: str) -> Snapshot:
     return Snapshot(snapshot_id, frozenset(data["leftOut"]), taken_in)
 
 
-def taken_in_so_far(shadow: Shadow) -> Mapping[str, Version | None]:
-    latest = _latest_id(shadow)
-    return load(shadow, latest).taken_in if _ID.fullmatch(latest) else {}
+def latest(shadow: Shadow) -> Snapshot | None:
+    snapshot_id = _latest_id(shadow)
+    return load(shadow, snapshot_id) if _ID.fullmatch(snapshot_id) else None
 
 
 def versions(shadow: Shadow, tree: str, paths: Collection[str]) -> dict[str, Version]:
@@ -132,7 +132,7 @@ def content(shadow: Shadow, snapshot_id: str, path: str) -> bytes | None:
         raise ThermosError(f"{path} is not a path inside the workspace.")
     version = versions(shadow, snapshot.id, [path]).get(path)
     if version is None and snapshot.leaves_out(path) and path not in snapshot.taken_in:
-        version = taken_in_so_far(shadow).get(path)
+        version = (latest(shadow) or snapshot).taken_in.get(path)
     return next(shadow.blobs([version.blob])) if version else None
 
 
