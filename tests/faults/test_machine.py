@@ -17,8 +17,10 @@ from tests.support.replies import calling
 from tests.support.wire import assert_each_extends
 from tests.support.work import causes, filler, sent_for, started
 from thermos import clock
+from thermos.errors import ThermosError
 from thermos.simulator import Fault
 from thermos.store import document
+from thermos.store.tasks import TaskFolder
 
 HOUR = 3600
 PRIVATE_MOUNTS = ("unshare", "--user", "--map-root-user", "--mount")
@@ -63,6 +65,25 @@ async def test_a_disk_that_is_really_full(make_rig):
     assert "damaged" not in str(await task.chat("notice"))
     assert_each_extends(rig.steps)
     assert (await other.send())["status"] == "idle"
+
+
+async def test_a_sent_message_is_not_queued_too_when_the_queue_cannot_be_saved(rig, monkeypatch):
+    def full(*_):
+        raise ThermosError("No space left on device.")
+
+    task = await started(rig, 100)
+    rig.sim.fail(Fault.stall(1))
+    first = task.begin()
+    await until(lambda: len(rig.steps) == 2)
+    second = task.begin("Queued.")
+    await until(lambda: task.pushed["queued"])
+    with monkeypatch.context() as patch:
+        patch.setattr(TaskFolder, "save", full)
+        rig.sim.release()
+        _, state = await asyncio.gather(first, second)
+    assert "No space" in state["error"] and state["queued"] == []
+    await task.call("resume")
+    assert rig.sent("Queued.") == 1
 
 
 async def test_a_home_that_is_read_only(forked):

@@ -6,20 +6,24 @@ from contextlib import contextmanager
 
 from thermos.errors import ThermosError
 from thermos.store.tasks import Outgoing
+from thermos.store.transcript import Transcript
 from thermos.task.context import TaskContext
 
 _MOST_QUEUED = 20
 
 
 class Inbox:
-    def __init__(self, context: TaskContext) -> None:
+    def __init__(self, context: TaskContext, transcript: Transcript) -> None:
         self._context = context
+        self._transcript = transcript
         self._senders: dict[str, asyncio.Future[None]] = {}
         self._leaving: str | None = None
 
     @property
     def messages(self) -> tuple[Outgoing, ...]:
-        return self._context.choices.queued
+        """A crash or a full disk can leave one in the stored queue after it has been sent."""
+        sent = self._transcript.entries
+        return tuple(each for each in self._context.choices.queued if each.id not in sent)
 
     def add(self, message: Outgoing) -> asyncio.Future[None]:
         """The future ends with the message's turn, or once the message is left waiting."""

@@ -46,21 +46,14 @@ class Turns:
         self._running: asyncio.Task[None] | None = None
         self._working: asyncio.Task[None] | None = None
         self._stopping = self._held = False
-        self.inbox = Inbox(agent.context)
+        self.inbox = Inbox(agent.context, agent.history.transcript)
         self.max_usd: float | None = None
         self.last: TurnEnded | None = None
         if self._history.conversation.in_turn:
             self._history.close_calls()
             error = "Thermos was closed or stopped in the middle of this turn."
             self._history.add(TurnEnded(TurnItem(new_id(), 0), "interrupted", error))
-        self._unqueue_sent()
         self._go_on_from_history()
-
-    def _unqueue_sent(self) -> None:
-        """A crash or a full disk can come between storing a message and taking it off the queue."""
-        for message in self.inbox.messages:
-            if message.id in self._history.transcript.entries:
-                self.inbox.remove(message.id)
 
     def _go_on_from_history(self) -> None:
         ended = self._history.conversation.last_end
@@ -149,7 +142,6 @@ class Turns:
 
         async def turn() -> None:
             # Stop waits for this part, so that a message which was accepted is never lost.
-            self._unqueue_sent()
             await self._changes.pause()  # A crash may have left an earlier turn's span open.
             if message:
                 self._history.close_calls()
