@@ -107,11 +107,12 @@ def _stream(window: Window, provider: Simulator) -> dict[str, Any]:
     provider.script(Reply(_STREAMED, chunk_delay=0.1))
     body = window.panel.locator("body")
     window.message.fill("Say it at length.")
-    window.page.wait_for_timeout(1000)
-    body.evaluate(_WATCH)
     browser = window.page.context.browser
     assert browser
     browser.start_tracing(page=window.page, categories=["toplevel"])
+    # Starting the trace itself holds up the main thread.
+    window.page.wait_for_timeout(1000)
+    body.evaluate(_WATCH)
     window.page.keyboard.press("Enter")
     # Playwright's own polling would run on the thread that is being measured.
     while not body.evaluate("() => seen.deltas && !document.querySelector('[aria-label=Stop]')"):
