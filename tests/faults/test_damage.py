@@ -56,7 +56,7 @@ async def test_a_damaged_line_costs_that_line_alone(any_rig):
     path = folder / "transcript.jsonl"
     lines = path.read_bytes().splitlines(keepends=True)
     last = len(lines) - 1
-    for index in effort({1, last, *chance.sample(range(last), 3)}, range(len(lines))):
+    for index in effort({1, last, *chance.sample(range(last), 1)}, range(len(lines))):
         is_deleted = 0 < index < last and chance.random() < 0.3
         spoilt = b"" if is_deleted else chance.choice(LINE_DAMAGE)(lines[index])
         damaged = b"".join([*lines[:index], spoilt, *lines[index + 1 :]])
@@ -120,7 +120,7 @@ async def test_a_damaged_ledger_is_not_taken_for_the_whole_bill(rig):
     assert (folder / "ledger.jsonl").read_bytes().startswith(damaged)
 
 
-@pytest.mark.parametrize("how", SPOILT)
+@pytest.mark.parametrize("how", effort(["cut", "nested"], SPOILT))
 async def test_damaged_documents_are_kept_and_made_anew(rig, how):
     task, folder = await worked_on(rig)
     [hints] = rig.home.glob("workspaces/*/hints.json")

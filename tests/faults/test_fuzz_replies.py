@@ -130,7 +130,7 @@ async def test_a_spoilt_stream_is_an_answer_or_a_named_failure(any_rig, good, mo
 
     loop = asyncio.get_running_loop()
 
-    @settings(fuzz, max_examples=effort(5, 300), phases=[Phase.generate])
+    @settings(fuzz, max_examples=effort(3, 300), phases=[Phase.generate])
     @given(spoilt(good))
     def check(events):
         asyncio.run_coroutine_threadsafe(play(events), loop).result()
