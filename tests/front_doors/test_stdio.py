@@ -78,6 +78,24 @@ async def test_the_public_methods_and_their_errors(make_rig, capsys):
     assert "PromptFreshnessPerf" in log and KEY not in log and "Traceback" not in log
 
 
+async def test_the_editor_is_asked_before_a_write(make_rig):
+    rig = make_rig(stdio=True)
+    target = rig.write("Größe.txt", "old\n")
+    task, unsaved = await rig.start(), [str(target)]
+    rig.client.lsp.feature("thermos/inspect")(lambda _: {"unsaved": unsaved, "diagnostics": []})
+    await rig.client.call("configure", user={}, workspace={}, inspects=True)
+    edit = Call("edit_file", {"path": target.name, "old_text": "old", "new_text": "new"})
+
+    rig.sim.script(Reply(calls=[edit]))
+    await task.send()
+    assert target.read_text() == "old\n" and rig.sent("unsaved changes") == 1
+
+    unsaved.clear()
+    rig.sim.script(Reply(calls=[edit]))
+    await task.send()
+    assert target.read_text() == "new\n"
+
+
 async def test_two_sidecars_never_write_one_task(make_rig):
     rig = make_rig(stdio=True)
     task = await rig.start()
