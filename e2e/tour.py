@@ -67,7 +67,7 @@ def _second_thoughts(window, repository):
     with (repository / "cart.py").open("a") as cart:
         cart.write("# Checked.\n")
     window.message_action("Fix it.", "Edit and resend")
-    expect(window.dialog).to_contain_text("you edited it since")
+    expect(window.dialog).to_contain_text("not by this task")
     yield "rewind"
     window.button("Cancel").click()
     window.button("Cache").click()

@@ -47,8 +47,15 @@ test("each task keeps its own draft, and a selection joins it", async () => {
   host.emit("state", state({ task: task({ taskId: "u" }) }));
   await user.type(box(), "Second");
   host.emit("state", state({ task: task() }));
-  host.emit("insert", "@a.py:1-2 ");
+  host.emit("insert", { taskId: "t", text: "@a.py:1-2 " });
   await expectDraft("First\n@a.py:1-2 ");
+});
+
+test("a selection that arrives before its task is rendered joins that task's draft", async () => {
+  render(<App />);
+  host.emit("insert", { taskId: "t", text: "@a.py " });
+  host.emit("state", state({ task: task() }));
+  await expectDraft("@a.py ");
 });
 
 test("nothing is sent to a task that is still opening", async () => {

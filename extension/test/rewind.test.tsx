@@ -18,10 +18,10 @@ async function open(kind: "rewind" | "edit", conflicts: string[] = []) {
   return spies;
 }
 
-test("the user's later edits are named, and kept unless they say otherwise", async () => {
+test("later changes by others are named, and kept unless the user says otherwise", async () => {
   const { add, onClose } = await open("rewind", ["b.py"]);
   const files = screen.getAllByRole("listitem").map((each) => each.textContent);
-  expect(files).toEqual(["a.py", "b.py (you edited it since)"]);
+  expect(files).toEqual(["a.py", "b.py (changed since, not by this task)"]);
   await user.click(screen.getByText("Rewind"));
   await waitFor(() => expect(onClose).toHaveBeenCalled());
   expect(host.paramsOf("thermos/rewind")).toEqual([

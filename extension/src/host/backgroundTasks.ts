@@ -1,8 +1,9 @@
 // Tasks that the panel left while they ran.
-import * as vscode from "vscode";
+import type * as vscode from "vscode";
 import type { TaskState } from "../protocol.generated";
 import { isBusy } from "../shared/format";
 import { messageOf } from "../shared/messages";
+import { inform, showError } from "./notifications";
 import type { Sidecar } from "./sidecar/sidecar";
 
 export class BackgroundTasks {
@@ -25,6 +26,12 @@ export class BackgroundTasks {
     if (status === "failed" && before) void this.offerReturn(task, "has failed");
   }
 
+  /** The sidecar that ran them has gone. */
+  abandon(): void {
+    for (const task of this.tasks.values()) void this.offerReturn(task, "was interrupted");
+    this.tasks.clear();
+  }
+
   private close(taskId: string): void {
     this.tasks.delete(taskId);
     this.sidecar
@@ -33,9 +40,7 @@ export class BackgroundTasks {
   }
 
   private async offerReturn({ taskId, title }: TaskState, news: string): Promise<void> {
-    // A notification would turn Markdown links in the title into live ones, commands included.
-    const message = `The Thermos task “${title.replaceAll("](", "] (")}” ${news}.`;
-    if (!(await vscode.window.showInformationMessage(message, "Show"))) return;
-    await this.open(taskId).catch((error) => vscode.window.showErrorMessage(messageOf(error)));
+    if (!(await inform(`The Thermos task “${title}” ${news}.`, "Show"))) return;
+    await this.open(taskId).catch(showError);
   }
 }

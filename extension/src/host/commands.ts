@@ -1,7 +1,7 @@
 // The commands in the palette and the panel's title bar.
 import * as vscode from "vscode";
-import { messageOf } from "../shared/messages";
 import type { Host } from "./host";
+import { showError } from "./notifications";
 import { selectionText } from "./selection";
 
 export function registerCommands(host: Host): vscode.Disposable[] {
@@ -12,7 +12,6 @@ export function registerCommands(host: Host): vscode.Disposable[] {
     showCache: () => panel.reveal("show", "cache"),
     showHistory: () => panel.reveal("show", "history"),
     showProfiles: () => panel.reveal("show", "profiles"),
-    addSelection: () => panel.reveal("insert", selectionText(task.workspace)),
     allowEdit: (resource) => reviews.answer("allow", resource),
     rejectEdit: (resource) => reviews.answer("deny", resource),
     newTask: actions.newTask,
@@ -20,6 +19,10 @@ export function registerCommands(host: Host): vscode.Disposable[] {
     restart: actions.restart,
     showLog: actions.showLog,
     openSettings: actions.openSettings,
+    addSelection() {
+      const { taskId, workspace } = task.holdForMention();
+      return panel.reveal("insert", { taskId, text: selectionText(workspace) });
+    },
     async setKey() {
       await sidecar.ready();
       await profiles.pickKeyToChange();
@@ -35,7 +38,7 @@ export function registerCommands(host: Host): vscode.Disposable[] {
       try {
         await run(resource);
       } catch (error) {
-        void vscode.window.showErrorMessage(messageOf(error));
+        showError(error);
       }
     }),
   );

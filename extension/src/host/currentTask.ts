@@ -23,12 +23,14 @@ export class CurrentTask {
     private readonly memory: vscode.Memento,
     log: vscode.LogOutputChannel,
   ) {
+    // Until it is back, what the user types or adds already belongs to it.
+    this.opening = memory.get(TASK_ID);
     this.background = new BackgroundTasks(sidecar, log, async (taskId) => {
       await Promise.all([this.open(taskId), vscode.commands.executeCommand("thermos.showChat")]);
     });
     sidecar.on("thermos/taskChanged", (task) => {
       if (task.taskId === this.state?.taskId) this.set(task);
-      else if (this.background.tasks.has(task.taskId)) {
+      else if (this.background.tasks.has(task.taskId) && task.taskId !== this.opening) {
         this.background.update(task);
         this.changed.fire();
       }
@@ -45,19 +47,31 @@ export class CurrentTask {
     return this.state?.workspace ?? chosen?.uri ?? activeWorkspace();
   }
 
+  /** Whose draft a mention joins, and the folder that it is relative to, which then stays chosen. */
+  holdForMention(): { taskId?: string; workspace?: string } {
+    if (this.opening && this.opening !== this.state?.taskId) return { taskId: this.opening };
+    const { workspace } = this;
+    if (!this.state) this.root = workspace;
+    return { taskId: this.state?.taskId, workspace };
+  }
+
   /** A new sidecar has no task open. */
   async restore(): Promise<void> {
-    this.background.tasks.clear();
+    this.background.abandon();
     await this.reopen();
   }
 
   async reopen(): Promise<void> {
     const taskId = this.memory.get<string>(TASK_ID);
     if (!taskId) return;
+    this.opening = taskId;
     try {
       this.set(await this.sidecar.request("thermos/openTask", { taskId }));
     } catch (error) {
       this.set(undefined, messageOf(error));
+    } finally {
+      this.opening = undefined;
+      this.changed.fire();
     }
   }
 
@@ -111,8 +125,8 @@ export class CurrentTask {
     await new Promise((resolve, reject) => {
       listeners = vscode.Disposable.from(
         sidecar.on("thermos/chatChanged", ({ taskId: changed, change }) => {
-          if (changed === taskId && change.kind === "put" && change.item.kind === "user")
-            resolve(0);
+          if (changed !== taskId || change.kind !== "put") return;
+          if (change.item.kind === "user" && !known.has(change.item.id)) resolve(0);
         }),
         sidecar.on("thermos/taskChanged", ({ taskId: changed, queued }) => {
           if (changed === taskId && queued.some(({ id }) => !known.has(id))) resolve(0);

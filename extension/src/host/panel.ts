@@ -32,7 +32,7 @@ function page(webview: vscode.Webview, dist: vscode.Uri): string {
 export class Panel implements vscode.WebviewViewProvider {
   /** Set once the page's script listens. */
   private view?: vscode.WebviewView;
-  private whenReady?: () => void;
+  private readonly whenReady: (() => void)[] = [];
 
   constructor(
     private readonly extension: vscode.Uri,
@@ -51,10 +51,7 @@ export class Panel implements vscode.WebviewViewProvider {
       } catch (error) {
         reply({ id: call.id, error: messageOf(error) });
       }
-      if (call.method === "ready") {
-        this.whenReady?.();
-        this.whenReady = undefined;
-      }
+      if (call.method === "ready") for (const tell of this.whenReady.splice(0)) tell();
     });
     view.onDidDispose(() => {
       this.view = undefined;
@@ -69,7 +66,7 @@ export class Panel implements vscode.WebviewViewProvider {
   async reveal<E extends keyof Events>(event: E, payload: Events[E]): Promise<void> {
     await vscode.commands.executeCommand(`${PANEL_ID}.focus`);
     if (this.view) this.emit(event, payload);
-    else this.whenReady = () => this.emit(event, payload);
+    else this.whenReady.push(() => this.emit(event, payload));
   }
 
   showApprovals(count: number): void {

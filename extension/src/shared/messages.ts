@@ -122,8 +122,8 @@ export interface Actions {
 
 export interface Events {
   state: PanelState;
-  /** Text to add to the draft. */
-  insert: string;
+  /** Text to add to a draft. It names the task, since it may arrive before that is rendered. */
+  insert: { taskId?: string; text: string };
   chatChanged: ChatDelta;
   catalogChanged: null;
   show: View;

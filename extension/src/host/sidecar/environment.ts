@@ -30,22 +30,20 @@ print(json.dumps([sys.executable, sys.base_prefix + sys.version]))`;
 const PROBE_TIMEOUT_MS = 180_000;
 
 /** Hides the project's own environment, which the editor may have been started from. */
-function outsideProject(workspaces: string[]): NodeJS.ProcessEnv {
+export function outsideProject(workspaces: string[]): NodeJS.ProcessEnv {
   const { VIRTUAL_ENV, PYTHONPATH, PYTHONHOME, ...env } = process.env;
   const name = Object.keys(env).find((key) => key.toUpperCase() === "PATH") ?? "PATH";
-  const isInProject = (entry: string) =>
-    workspaces.some((root) => {
-      const relative = path.relative(root, entry);
-      return !relative.startsWith("..") && !path.isAbsolute(relative);
-    });
+  const outside = (roots: string[]) => (entry: string) => !roots.some((root) => holds(root, entry));
   const entries = (env[name] ?? "").split(path.delimiter).filter(path.isAbsolute);
-  // With the home folder open, ~/.local/bin is inside the workspace: it comes last, not never.
-  const ordered = [...entries.filter((each) => !isInProject(each)), ...entries.filter(isUserBin)];
-  return { ...env, [name]: ordered.join(path.delimiter) };
+  // The home folder, or one above it, holds the user's own Pythons: they come last, not never.
+  const projects = workspaces.filter((root) => !holds(root, homedir()));
+  const ordered = [...entries.filter(outside(workspaces)), ...entries.filter(outside(projects))];
+  return { ...env, [name]: [...new Set(ordered)].join(path.delimiter) };
 }
 
-function isUserBin(entry: string): boolean {
-  return entry === path.join(homedir(), ".local", "bin");
+function holds(root: string, entry: string): boolean {
+  const relative = path.relative(root, entry);
+  return relative.split(path.sep)[0] !== ".." && !path.isAbsolute(relative);
 }
 
 async function* interpreters(setup: Setup, env: NodeJS.ProcessEnv): AsyncGenerator<string> {

@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { CloseAction, ErrorAction, LanguageClient } from "vscode-languageclient/node";
 import type { Inspection, InspectParams, Notifications, Requests } from "../../protocol.generated";
 import { messageOf, type SidecarStatus } from "../../shared/messages";
+import { warn } from "../notifications";
 import { launch } from "./launch";
 
 const BACKOFF_MS = [500, 2000, 5000, 15_000];
@@ -15,6 +16,12 @@ class QuietClient extends LanguageClient {
     super.error(message, data, false);
   }
 }
+
+/** A verbose trace, which a workspace's settings can ask for, would put the API keys in the log. */
+const NO_TRACE = {
+  logLevel: vscode.LogLevel.Off,
+  onDidChangeLogLevel: new vscode.EventEmitter<vscode.LogLevel>().event,
+} as vscode.LogOutputChannel;
 
 interface Editor {
   /** Brings each new process up to date before it counts as ready. */
@@ -106,6 +113,7 @@ export class Sidecar {
   private connect(child: ChildProcess): LanguageClient {
     const client = new QuietClient("thermos", "Thermos", async () => child, {
       outputChannel: this.log,
+      traceOutputChannel: NO_TRACE,
       initializationFailedHandler: () => false,
       errorHandler: {
         error: () => ({ action: ErrorAction.Continue, handled: true }),
@@ -115,6 +123,7 @@ export class Sidecar {
     for (const [method, emitter] of this.handlers) {
       client.onNotification(method, (params) => emitter.fire(params));
     }
+    client.onNotification("window/showMessage", ({ message }) => warn(message));
     client.onRequest("thermos/inspect", (params: InspectParams) => this.editor.inspect(params));
     return client;
   }

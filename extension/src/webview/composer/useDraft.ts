@@ -60,8 +60,10 @@ export function useDraft(taskId: string | undefined): Draft {
   const add = (more: Partial<Message>) => set(taskId, joined(draftOf(taskId), more));
   // biome-ignore lint/correctness/useExhaustiveDependencies: both functions vary only with the task
   useEffect(() => {
-    const loading = load(taskId);
-    return on("insert", (text) => loading.then(() => add({ text })));
+    void load(taskId);
+    return on("insert", ({ taskId: owner, text }) =>
+      load(owner).then(() => set(owner, joined(draftOf(owner), { text }))),
+    );
   }, [taskId]);
 
   async function send(steer?: boolean) {

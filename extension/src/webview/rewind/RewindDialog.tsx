@@ -19,7 +19,7 @@ const WORDS = {
 };
 const WITH_CHAT = { both: "Chat and files", chat: "Chat only" };
 const SCOPES = { ...WITH_CHAT, files: "Files only" };
-const CONFLICTS = { keep: "Keep my edits", overwrite: "Overwrite them" };
+const CONFLICTS = { keep: "Keep them", overwrite: "Overwrite them" };
 
 function Files({ preview: { files, conflicts, problem } }: { preview: RewindPreview }) {
   return (
@@ -31,7 +31,7 @@ function Files({ preview: { files, conflicts, problem } }: { preview: RewindPrev
           {files.map((file) => (
             <li key={file}>
               {file}
-              {conflicts.includes(file) && <strong> (you edited it since)</strong>}
+              {conflicts.includes(file) && <strong> (changed since, not by this task)</strong>}
             </li>
           ))}
         </ul>
@@ -105,7 +105,7 @@ export function RewindDialog({ taskId, rewind: { kind, item }, draft, onClose }:
       {files && preview && <Files preview={preview} />}
       {asks && (
         <Radios
-          legend="Your later edits"
+          legend="Later changes"
           labels={CONFLICTS}
           value={resolution}
           onChange={setResolution}

@@ -1,0 +1,93 @@
+import { beforeEach, expect, test, vi } from "vitest";
+import { CurrentTask } from "../src/host/currentTask";
+import { showError, warn } from "../src/host/notifications";
+import { task } from "./host";
+import { EventEmitter, window, workspace } from "./vscode";
+
+const LINK = "[Details](command:thermos.restart)";
+const INERT = "[Details] (command:thermos.restart)";
+
+function open(stored?: string) {
+  const memory = new Map([["taskId", stored]]);
+  const events = {
+    "thermos/taskChanged": new EventEmitter(),
+    "thermos/chatChanged": new EventEmitter(),
+  };
+  const sidecar = {
+    push: (method: keyof typeof events, params: unknown) => events[method].fire(params),
+    on: (method: keyof typeof events, listener: () => void) => events[method].event(listener),
+    request: vi.fn(async (_: string, { taskId }: { taskId: string }) => task({ taskId })),
+  };
+  const memento = { get: memory.get.bind(memory), update: memory.set.bind(memory) };
+  return { sidecar, current: new CurrentTask(sidecar as never, memento as never, {} as never) };
+}
+
+beforeEach(() => {
+  vi.clearAllMocks();
+});
+
+test("while the window's task is on its way back, a mention goes to it", async () => {
+  const { current } = open("t");
+  expect(current.holdForMention()).toEqual({ taskId: "t" });
+  await current.restore();
+  expect(current.opening).toBeUndefined();
+  expect(current.holdForMention()).toEqual({ taskId: "t", workspace: "file:///shop" });
+});
+
+test("a task that cannot be reopened leaves the panel free", async () => {
+  const { sidecar, current } = open("t");
+  sidecar.request.mockRejectedValueOnce(new Error("It is open elsewhere."));
+  await current.restore();
+  expect(current.openError).toBe("It is open elsewhere.");
+  await current.open("u");
+  expect(current.state?.taskId).toBe("u");
+});
+
+test("a mention keeps the next task in the folder that it is relative to", () => {
+  workspace.workspaceFolders = ["shop", "site"].map((name) => ({ name, uri: `file:///${name}` }));
+  const { current } = open();
+  current.holdForMention();
+  workspace.workspaceFolders.reverse();
+  expect(current.workspace).toBe("file:///shop");
+});
+
+test("a background task that finishes as the user returns to it is not closed", async () => {
+  const { sidecar, current } = open();
+  await current.show(task({ status: "running" }));
+  await current.show(undefined);
+  const opened = current.open("t");
+  sidecar.push("thermos/taskChanged", task());
+  await opened;
+  expect(sidecar.request.mock.calls.map(([method]) => method)).not.toContain("thermos/closeTask");
+  expect([current.state?.status, current.others]).toEqual(["idle", []]);
+});
+
+test("an earlier message leaving the queue does not count as this one being accepted", async () => {
+  const { sidecar, current } = open();
+  await current.show(task({ queued: [{ id: "q", text: "First", steer: false, images: 0 }] }));
+  sidecar.request.mockImplementationOnce(async () => {
+    const item = { kind: "user", id: "q", text: "First" };
+    sidecar.push("thermos/chatChanged", { taskId: "t", change: { kind: "put", item } });
+    throw new Error("The image is damaged.");
+  });
+  const sent = current.send({ taskId: "t", text: "Second", images: [] });
+  await expect(sent).rejects.toThrow("damaged");
+});
+
+test("a restart says which background tasks it interrupted", async () => {
+  const { current } = open();
+  await current.show(task({ status: "running", title: LINK }));
+  await current.show(undefined);
+  await current.restore();
+  expect(window.showInformationMessage.mock.calls).toEqual([
+    [`The Thermos task “${INERT}” was interrupted.`, "Show"],
+  ]);
+  expect(current.others).toEqual([]);
+});
+
+test("a link in an error or a warning stays text", () => {
+  showError(new Error(LINK));
+  warn(LINK);
+  expect(window.showErrorMessage).toHaveBeenCalledWith(INERT);
+  expect(window.showWarningMessage).toHaveBeenCalledWith(INERT);
+});

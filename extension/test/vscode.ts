@@ -1,0 +1,28 @@
+// A stand-in for the parts of the editor's API that the host's tests reach.
+import { vi } from "vitest";
+
+export class EventEmitter<T> {
+  private readonly listeners = new Set<(value: T) => void>();
+  readonly event = (listener: (value: T) => void) => {
+    this.listeners.add(listener);
+    return { dispose: () => this.listeners.delete(listener) };
+  };
+  fire(value: T) {
+    for (const listener of this.listeners) listener(value);
+  }
+}
+
+export const Disposable = {
+  from: (...all: { dispose(): void }[]) => ({ dispose: () => all.map((each) => each.dispose()) }),
+};
+
+export const window = {
+  showInformationMessage: vi.fn(),
+  showWarningMessage: vi.fn(),
+  showErrorMessage: vi.fn(),
+  tabGroups: { activeTabGroup: {}, all: [] },
+};
+
+export class TabInputText {}
+
+export const workspace = { workspaceFolders: [] as { name: string; uri: string }[] };
