@@ -38,7 +38,6 @@ class Model:
     interval: int = 1  # Automatic caching stores prefixes in multiples of this.
     cliff: Cliff | None = None
     system_messages: bool = True
-    tool_changes: bool = True
     message_effort: bool = True
     bound_thinking: bool = False
     keeps_old_thinking: bool = True
@@ -54,7 +53,6 @@ def _claude(name: str, prices: Prices, minimum: int, features: str) -> Model:
         window=1_000_000,
         minimum=minimum,
         system_messages="S" in features,
-        tool_changes="T" in features,
         message_effort="E" in features,
         bound_thinking="B" in features,
         prefill=False,
