@@ -137,10 +137,21 @@ def many_streams(lab: Lab, count: int) -> None:
     lab.launch()
     with lab.timing("Open them"):
         tasks = [lab.start() for _ in range(count)]
-    with lab.timing("Each streams a reply"):
-        lab.provider.script(*[Reply("A word or two. " * 300, chunk_delay=0.01)] * count)
-        turns = [lab.sidecar.begin("thermos/send", {"taskId": t, "text": "Talk."}) for t in tasks]
+
+    def send(repeats: int) -> list[int]:
+        lab.provider.script(*[Reply("A word or two. " * repeats, chunk_delay=0.01)] * count)
+        return [lab.sidecar.begin("thermos/send", {"taskId": t, "text": "Talk."}) for t in tasks]
+
+    def finish(turns: list[int]) -> None:
         _require(all(lab.sidecar.result(turn)["status"] == "idle" for turn in turns), "no failure")
+
+    with lab.timing("All send at the same instant"):
+        finish(send(1))
+    earlier, turns = len(lab.provider.exchanges), send(1_000)
+    while sum(each.accepted for each in lab.provider.exchanges[earlier:]) < count:
+        time.sleep(0.01)
+    with lab.timing("All stream a reply and end"):
+        finish(turns)
 
 
 SCENARIOS: dict[str, tuple[Callable[[Lab, int], None], str, int]] = {

@@ -47,7 +47,9 @@ class TimedProvider(Simulator):
         if prompt.steps and not self._grow_to and _PRINTED not in prompt.last_tool_results[0]:
             raise BenchmarkError(f"The command did not run: {prompt.last_tool_results}")
         if prompt.steps < self._steps:
-            return Reply(text="Running.", calls=[Call(shell, {"command": f"{self._program} {_PRINTED}"})])
+            return Reply(
+                text="Running.", calls=[Call(shell, {"command": f"{self._program} {_PRINTED}"})]
+            )
         return Reply(text="Done.")
 
     def _serve(self, connection: Connection, raw: bytes) -> None:
