@@ -106,7 +106,7 @@ class _Capture:
 
     def _unchanged(self) -> str | None:
         """The latest snapshot, if storing the index would only give it again."""
-        latest, now = self._latest, (self._left_out, self._taken_in)
+        latest, now = self._latest, (frozenset(self._left_out), self._taken_in)
         if latest and self._index_is_latest and (latest.left_out, latest.taken_in) == now:
             return latest.id
         return None
