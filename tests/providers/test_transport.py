@@ -205,3 +205,20 @@ async def test_post_json(transport):
     with canned_server(200, {"data": [1]}) as (url, seen):
         answer = await transport.post_json("openai-chat", Endpoint(url, KEY), "/x", {}, "other")
     assert (answer, seen[0]["x-thermos-purpose"]) == ({"data": [1]}, "other")
+
+
+async def test_a_kept_connection_that_the_server_drops_is_no_failure(start, api, monkeypatch):
+    sim, chat = start(api)
+    await chat.send("Hello.")
+    serve, arrivals = sim._serve, []
+
+    def drop_the_first(connection, raw):
+        arrivals.append(raw)
+        if len(arrivals) == 1:
+            connection.close_connection = True
+        else:
+            serve(connection, raw)
+
+    monkeypatch.setattr(sim._server, "serve", drop_the_first)
+    assert (await chat.send("Again.")).stop == "end"
+    assert arrivals == [sim.exchanges[1].raw] * 2

@@ -50,6 +50,18 @@ class Client:
         import httpx2
 
         try:
+            return await self._post(path, body, headers)
+        except self.sdk.APIConnectionError as error:
+            # A server may close a kept connection just as it is used again. llama.cpp often does.
+            dropped = (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError)
+            if not isinstance(error.__cause__, dropped):
+                raise
+        return await self._post(path, body, headers)
+
+    async def _post(self, path: str, body: bytes, headers: dict[str, str]) -> "httpx2.Response":
+        import httpx2
+
+        try:
             response = await self.client.post(
                 path,
                 cast_to=httpx2.Response,
@@ -68,15 +80,13 @@ def connect(api: Api, url: str, api_key: str | None, stall_seconds: float) -> Cl
     sdk = import_sdk(api)
     class_name, arguments = _SDKS[api]
     direct = {f"all://{f'[{host}]' if ':' in host else host}": None for host in LOOPBACK_HOSTS}
-    # llama.cpp drops connections that it offered to keep, and without TLS a new one is cheap.
-    limits = httpx2.Limits(max_keepalive_connections=20 if url.startswith("https:") else 0)
     client = getattr(sdk, class_name)(
         # Without a key of its own, an SDK would look for one.
         api_key=api_key or "unused",
         base_url=url,
         max_retries=0,
         timeout=httpx2.Timeout(stall_seconds, connect=_CONNECT_SECONDS),
-        http_client=httpx2.AsyncClient(follow_redirects=False, mounts=direct, limits=limits),
+        http_client=httpx2.AsyncClient(follow_redirects=False, mounts=direct),
         **arguments,
     )
     # No argument stops the SDKs from taking these from the environment.

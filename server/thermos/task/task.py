@@ -36,6 +36,8 @@ from thermos_protocol.task import (
     TaskStatus,
 )
 
+_BATCH_SECONDS = 0.025
+
 
 class Task:
     agent: Agent
@@ -132,8 +134,18 @@ class Task:
         self.agent.keeper.replan()
 
     def _changed(self) -> None:
-        if self._publishing is None:
-            self._publishing = asyncio.get_running_loop().call_soon(self._publish)
+        """Counts that tick within a turn are batched. What the user must act on is not."""
+        before, loop = self._published, asyncio.get_running_loop()
+        is_routine = (
+            before is not None
+            and before.status == self._status() == "running"
+            and before.retry == self.agent.requester.retry
+        )
+        if self._publishing and not is_routine:
+            self._publishing.cancel()
+        elif self._publishing:
+            return
+        self._publishing = loop.call_later(_BATCH_SECONDS if is_routine else 0, self._publish)
 
     def _publish(self) -> None:
         self._publishing = None
