@@ -19,18 +19,13 @@ _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 def decode_text(data: bytes) -> str:
     """Text without its BOM, with LF line endings."""
-    is_plain = data.isascii() and b"\0" not in data  # UTF-16 and UTF-32 have zero bytes.
-    text = data.decode() if is_plain else _detected(data)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _detected(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     if not matches:
         raise ThermosError("it is not a text file")
-    return str(min(matches, key=lambda each: _ENCODINGS.index(each.encoding)))
+    text = str(min(matches, key=lambda each: _ENCODINGS.index(each.encoding)))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_jsonc(text: str) -> Any:
