@@ -1,10 +1,14 @@
 import itertools
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.rig import APIS, Rig  # noqa: E402
+
+# A shell's background job ignores Ctrl+C, and so would each command that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
