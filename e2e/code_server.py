@@ -25,6 +25,7 @@ QUIET: Settings = {
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
     "git.enabled": False,
+    "telemetry.telemetryLevel": "off",
     "files.autoSave": "off",
     "security.workspace.trust.enabled": False,
     "remote.autoForwardPorts": False,

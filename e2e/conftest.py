@@ -82,8 +82,10 @@ def open_window(browser, code_server, repository):
             catalog.write_text(json.dumps({"default": "simulator", "profiles": profiles}))
         code_server.configure(**settings)
         window = Window(context.new_page())
-        place = f"workspace={workspace}" if workspace else f"folder={repository}"
-        window.page.goto(f"{code_server.url()}?{place}")
+        if workspace:
+            window.load_workspace(f"{code_server.url()}?workspace={workspace}")
+        else:
+            window.page.goto(f"{code_server.url()}?folder={repository}")
         if start:
             window.open_panel()
             window.wait_until_started()

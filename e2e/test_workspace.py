@@ -1,6 +1,7 @@
 """What Thermos learns from the editor: buffers, diagnostics, selections, roots and trust."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -115,3 +116,40 @@ def test_it_stays_off_until_the_workspace_is_trusted(open_window, provider, code
     window.open_panel()
     window.wait_until_started()
     assert len(code_server.sidecars()) == 1
+
+
+def test_a_workspace_cannot_trace_a_key_into_the_log(
+    open_window, provider, repository, code_server
+):
+    (repository / ".vscode").mkdir()
+    (repository / ".vscode/settings.json").write_text('{"thermos.trace.server": "verbose"}')
+    provider.api_key = "dummy-key-for-the-simulator"
+    provider.script(Reply("Hello."))
+    window = open_window(provider)
+    window.command("Developer: Set Log Level")
+    window.choose("Trace")
+    window.button("Profiles").click()
+    window.button("Set key").first.click()
+    expect(window.input_box).to_have_attribute("type", "password")
+    window.input_box.fill(provider.api_key)
+    window.input_box.press("Enter")
+    expect(window.button("Remove key")).to_be_visible()
+    window.button("Chat").click()
+    window.send("Hi.")
+    window.expect_reply("Hello.")
+    assert provider.api_key not in code_server.extension_log()
+
+
+def test_a_selection_joins_the_task_that_a_reloaded_window_brings_back(open_window, provider):
+    provider.script(Reply("Hello."))
+    window = open_window(provider)
+    window.send("Hi.")
+    window.expect_reply("Hello.")
+    window.command("View: Show Explorer")
+    expect(window.page.locator(".explorer-folders-view")).to_be_visible()
+    with window.page.expect_navigation():
+        window.command("Developer: Reload Window")
+    window.open_file("cart.py")
+    window.command("Thermos: Add Selection")
+    window.expect_reply("Hello.")
+    expect(window.message).to_have_value(re.compile(r"^@\S*cart\.py $"))

@@ -1,10 +1,13 @@
 """One editor window, driven as a user would."""
 
 import shutil
+from contextlib import suppress
 
 from playwright.sync_api import Browser, FilePayload, Locator, Page, Playwright, expect
 
 FIRST_START_MS = 240_000
+_FOLDERS_MS = 10_000
+_LOADS = 6
 _BROWSER_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -40,6 +43,16 @@ class Window:
     def button(self, name: str) -> Locator:
         return self.panel.get_by_role("button", name=name, exact=True)
 
+    def load_workspace(self, url: str) -> None:
+        """code-server often opens a workspace file with none of its folders, until loaded again."""
+        folder = self.page.locator(".explorer-folders-view .monaco-list-row").first
+        for _ in range(_LOADS):
+            self.page.goto(url)
+            expect(self.page.locator(".activitybar")).to_be_visible()
+            with suppress(AssertionError):
+                return expect(folder).to_be_visible(timeout=_FOLDERS_MS)
+        raise AssertionError("The editor never listed the workspace's folders.")
+
     def open_panel(self) -> None:
         self.page.locator('.activitybar a[aria-label^="Thermos"]').click()
 
@@ -59,6 +72,9 @@ class Window:
     def _pick(self, typed: str, label: str) -> None:
         self.page.locator(".command-center-center").click()
         self.input_box.fill(typed)
+        self.choose(label)
+
+    def choose(self, label: str) -> None:
         self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
 
     def close_overlay(self) -> None:
