@@ -135,6 +135,7 @@ class Accounts:
             self._last_body = charge.request.body
         trigger = round(charge.scope.budget * MID_TURN_SHARE)
         self.health.observe(record, charge.scope.traits.cache, trigger)
+        self._context.changed()
 
     def _book(
         self, charge: Charge, reply: Reply | None

@@ -140,6 +140,7 @@ class Task:
             before is not None
             and before.status == self._status() == "running"
             and before.retry == self.agent.requester.retry
+            and before.health == self.agent.accounts.health.health
         )
         if self._publishing and not is_routine:
             self._publishing.cancel()
