@@ -268,7 +268,9 @@ def test_windows_stand_ins_are_links(project):
     }
 
 
-@pytest.mark.parametrize("target", ["../private.md", "../ws/.env", "../ws/.git/config"])
+@pytest.mark.parametrize(
+    "target", ["../private.md", "../ws/.env", "../ws/.git/config", "../ws/.dev.vars"]
+)
 @pytest.mark.parametrize("via", [pytest.param("link", marks=needs_links), "stand-in", "import"])
 def test_outside_and_secret_files_need_consent(project, target, via):
     project.write(target, "PRIVATE")

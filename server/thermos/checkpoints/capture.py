@@ -16,7 +16,7 @@ from thermos.checkpoints.exclusions import DEPENDENCY_FOLDERS, Exclusions
 from thermos.checkpoints.shadow import GitError, Shadow, join, split
 from thermos.checkpoints.snapshots import folders_of
 from thermos.errors import ThermosError
-from thermos.tools.paths import is_secret
+from thermos.secret_files import is_secret
 
 MOST_FILE_BYTES = 10 * 2**20
 MOST_FILES = 250_000

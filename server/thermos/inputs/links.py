@@ -8,6 +8,7 @@ from pathlib import Path
 
 from thermos.files import digest
 from thermos.inputs.model import Consent
+from thermos.secret_files import is_secret
 
 _MAX_HOPS = 16
 _MAX_STAND_IN_BYTES = 260
@@ -17,13 +18,13 @@ _STAND_IN = re.compile(
     r"|(?P<folder>[\w.@-]+/[\w./@-]+))",
     re.IGNORECASE,
 )
-_SECRET_FILE = re.compile(
-    r"(\.env(rc)?(\.(?!example$|sample$|template$).*)?|.*\.(env|pem|key|p12|pfx|jks|tfvars|tfstate)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)|[._](netrc|npmrc|pypirc|pgpass|git-credentials)"
-    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?)",
+# An input is sent with no tool call to approve, so it is judged more strictly than a read.
+_ALSO_PRIVATE = re.compile(
+    r"(^|/)(\.(git|kube|docker)(/.*)?|\.?secrets?|\.envrc\..*"
+    r"|_(npmrc|pypirc|pgpass|git-credentials))$",
     re.IGNORECASE,
 )
-_SECRET_FOLDERS = {".git", ".ssh", ".aws", ".gnupg", ".kube", ".docker"}
+_ENV_TEMPLATE = re.compile(r"\.env(rc)?\.(example|sample|template)", re.IGNORECASE)
 
 
 def real_path(path: Path | str) -> Path:
@@ -64,15 +65,18 @@ def _stand_in_target(path: Path) -> Path | None:
     return target if target != path and (exists or text.startswith("..")) else None
 
 
+def _holds_secrets(relative: Path) -> bool:
+    judged = relative.with_name("template") if _ENV_TEMPLATE.fullmatch(relative.name) else relative
+    return is_secret(judged, even_templates=True) or bool(_ALSO_PRIVATE.search(judged.as_posix()))
+
+
 def consent_needed(
     workspace: Path, target: Path, file: str, consented: Collection[str]
 ) -> Consent | None:
     """Both paths are real. A cloned repository must not be able to send just any file."""
     if not target.is_relative_to(workspace):
         reason = "is outside the workspace"
-    elif _SECRET_FILE.fullmatch(target.name) or any(
-        part.lower() in _SECRET_FOLDERS for part in target.relative_to(workspace).parts
-    ):
+    elif _holds_secrets(target.relative_to(workspace)):
         reason = "usually holds secrets"
     else:
         return None

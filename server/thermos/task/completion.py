@@ -7,11 +7,11 @@ from pathlib import Path
 
 from thermos.prompt.collect import usable
 from thermos.prompt.onboarding import INIT_COMMAND
+from thermos.secret_files import is_secret
 from thermos.task.archive_search import fold
 from thermos.task.controller import TaskController
 from thermos.task.file_list import FileList
 from thermos.task.fuzzy import best_first
-from thermos.tools.paths import is_secret
 from thermos_protocol.catalog import Completion, Completions
 
 MOST_COMPLETIONS = 30

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from thermos.checkpoints.open_span import OpenSpan
 from thermos.errors import ThermosError
+from thermos.secret_files import is_secret
 from thermos.store import entries
 from thermos.store.entries import Entry, FileSpan
 from thermos.task.context import TaskContext
 from thermos.task.history import History
-from thermos.tools.paths import is_secret, show
+from thermos.tools.paths import show
 from thermos_protocol.chat import ChangedFile
 
 

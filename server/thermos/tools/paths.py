@@ -1,27 +1,13 @@
 """Where a path really leads, and whether touching it needs the user's approval."""
 
 import os
-import re
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from attrs import frozen
 
+from thermos.secret_files import is_secret, plain_name
 from thermos.tools.approvals import EDIT_GRANT
 from thermos.tools.base import Need, ToolContext, ToolError
-
-_SECRET = re.compile(
-    r"""(^|/)(
-        \.env([._-][^/]*)? | [^/]*\.env | \.envrc | \.dev\.vars
-      | id_(rsa|dsa|ecdsa|ed25519)[^/.]*(\.(bak|old))?
-      | [^/]*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate|tfstate\.backup)
-      | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|vault-token|my\.cnf)
-      | \.?(credentials|secrets?)\.(json|ya?ml|toml|ini|xml|csv|txt|properties) | \.?credentials
-      | (client_secret|service[-_]?account)[^/]*\.json | kubeconfig
-      | \.(ssh|aws|gnupg|secrets)(/.*)? | \.kube/config | \.docker/config\.json
-    )~?$""",
-    re.VERBOSE,
-)
-_TEMPLATE = re.compile(r"[._-](example|sample|template|dist)(\.\w+)?$|/(example|sample)\.env$")
 
 
 @frozen
@@ -55,17 +41,11 @@ def check_path(given: str | Path, context: ToolContext, *, writing: bool = False
         needs.append(Need(f"{shown} is outside the workspace"))
     if is_secret(shown) or is_secret(show(named, context.workspace)):
         needs.append(Need(f"{shown} may hold secrets"))
-    if writing and ".git" in _plain(f"{shown}/{show(named, context.workspace)}").split("/"):
+    if writing and ".git" in plain_name(f"{shown}/{show(named, context.workspace)}").split("/"):
         needs.append(Need(f"{shown} is one of Git's own files"))
     if writing and not needs:
         needs.append(Need(f"Changes {shown}", EDIT_GRANT))
     return CheckedPath(path, shown, tuple(needs), named)
-
-
-def is_secret(path: str | PurePath) -> bool:
-    """Whether files of this name usually hold secrets."""
-    name = "/" + _plain(PurePath(path).as_posix())
-    return bool(_SECRET.search(name)) and not _TEMPLATE.search(name)
 
 
 def show(path: Path, workspace: Path) -> str:
@@ -80,8 +60,3 @@ def _resolve(path: Path) -> Path:
 def _readable(path: Path, context: ToolContext) -> bool:
     folders = (context.output_dir, *context.readable_dirs)
     return any(path.is_relative_to(_resolve(folder)) for folder in folders)
-
-
-def _plain(path: str) -> str:
-    """Without what Windows ignores in a name: case, a stream suffix, trailing dots and spaces."""
-    return "/".join(part.partition(":")[0].rstrip(". ") for part in path.lower().split("/"))

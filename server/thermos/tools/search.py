@@ -9,8 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from thermos.messages import Json, ToolDefinition
+from thermos.secret_files import is_secret
 from thermos.tools.base import Action, Progress, Tool, ToolContext, ToolError, ToolOutput
-from thermos.tools.paths import CheckedPath, check_path, is_secret, show
+from thermos.tools.paths import CheckedPath, check_path, show
 from thermos.tools.plain_search import LONGEST_LINE
 from thermos.tools.processes import kill, python_module, spawn, wait_for
 from thermos.tools.schema import parameters
