@@ -16,6 +16,7 @@ from thermos.checkpoints.exclusions import DEPENDENCY_FOLDERS, Exclusions
 from thermos.checkpoints.shadow import GitError, Shadow, join, split
 from thermos.checkpoints.snapshots import folders_of
 from thermos.errors import ThermosError
+from thermos.files import signature
 from thermos.secret_files import is_secret
 
 MOST_FILE_BYTES = 10 * 2**20
@@ -61,9 +62,13 @@ def _attempt(shadow: Shadow, exclusions: Exclusions, also: Collection[str]) -> s
     index, draft = shadow.git_dir / "index", shadow.git_dir / f"draft-{secrets.token_hex(8)}"
     with suppress(FileNotFoundError):
         shutil.copy2(index, draft)  # Git needs its time, to spot edits made in the same second.
+    copied = signature(draft)
     snapshot = _Capture(shadow.with_index(draft), draft, exclusions).take(also)
     with suppress(FileNotFoundError):
-        draft.replace(index)
+        if signature(draft) == copied:
+            draft.unlink()  # Replacing a file makes the system write it out.
+        else:
+            draft.replace(index)
     return snapshot
 
 

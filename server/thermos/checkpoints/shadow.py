@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from thermos.atomic import write_atomically
 from thermos.errors import ThermosError
@@ -54,7 +54,7 @@ class Shadow:
     workspace: Path
     folder: Path
     _program: str
-    _environment: Mapping[str, str]
+    _environment: Mapping[str, str] = field(eq=False)
 
     @classmethod
     def find(cls, workspace: Path, folder: Path, environment: Mapping[str, str]) -> "Shadow":

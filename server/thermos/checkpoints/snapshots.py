@@ -7,6 +7,7 @@ a file that was not recorded is never mistaken for one that did not exist.
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 
 from attrs import astuple, frozen
 
@@ -82,9 +83,13 @@ def load(shadow: Shadow, snapshot_id: str) -> Snapshot:
     return Snapshot(snapshot_id, frozenset(data["leftOut"]), taken_in)
 
 
+_load_once = lru_cache(maxsize=8)(load)
+"""A commit never changes, and reading one takes a process."""
+
+
 def latest(shadow: Shadow) -> Snapshot | None:
     snapshot_id = _latest_id(shadow)
-    return load(shadow, snapshot_id) if _ID.fullmatch(snapshot_id) else None
+    return _load_once(shadow, snapshot_id) if _ID.fullmatch(snapshot_id) else None
 
 
 def versions(shadow: Shadow, tree: str, paths: Collection[str]) -> dict[str, Version]:
