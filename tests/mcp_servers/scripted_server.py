@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -38,6 +39,14 @@ def call(name, arguments):
     if name == "grow":
         tools.append({"name": "grown", "inputSchema": {"type": "object"}})
         send(method="notifications/tools/list_changed")
+    if name == "ask":
+        send(**arguments)
+        text = sys.stdin.readline() if "id" in arguments else "sent"
+        return {"content": [{"type": "text", "text": text}]}
+    if name == "spawn":
+        sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(120)"]
+        child = subprocess.Popen(sleeper, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        return {"content": [{"type": "text", "text": str(child.pid)}]}
     if name == "reply":
         return arguments
     text = json.dumps({"arguments": arguments, "cwd": str(Path.cwd()), "env": dict(os.environ)})
@@ -47,7 +56,7 @@ def call(name, arguments):
 def answer(method, params):
     if method == "initialize":
         return {
-            "protocolVersion": "2025-06-18",
+            "protocolVersion": script.get("version", "2025-06-18"),
             "capabilities": {"tools": {"listChanged": True}},
             "serverInfo": {"name": "scripted", "version": "1"},
         }
@@ -73,6 +82,8 @@ for line in sys.stdin:
     request = json.loads(line)
     if "id" not in request:
         record(request["method"])
+    elif request["method"] == "server/discover" and script.get("strict"):
+        sys.exit("Error: expected initialize")
     elif request["method"] not in ("initialize", "tools/list", "tools/call"):
         send(id=request["id"], error={"code": -32601, "message": "Method not found"})
     elif (result := answer(request["method"], request.get("params") or {})) is not None:

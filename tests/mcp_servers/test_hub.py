@@ -7,21 +7,14 @@ import psutil
 import pytest
 from attrs import asdict
 
-from tests.support.mcp import SERVERS, Scripted, definition, tool, until
+from tests.support.mcp import SERVERS, Scripted, definition, running, tool, until
+from tests.support.providers import PIXEL
 from thermos.files import to_json
 from thermos.inputs.model import Consent
-from thermos.messages import Image
 
 
 def names(hub):
     return [each.name for each in hub.tools()]
-
-
-def running(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 async def test_lists_every_page_and_calls_in_the_given_environment(
@@ -196,7 +189,8 @@ async def test_every_kind_of_content(hub, connect, notes):
     await connect(notes.server())
     content = [
         {"type": "text", "text": "hello"},
-        {"type": "image", "mimeType": "image/png", "data": "AAAA"},
+        {"type": "image", "mimeType": "image/png", "data": PIXEL.data},
+        {"type": "audio", "mimeType": "audio/wav", "data": "AAAA"},
         {"type": "image", "mimeType": "image/svg+xml", "data": "AAAA"},
         {"type": "resource", "resource": {"uri": "file:///a", "text": "body"}},
         {"type": "resource", "resource": {"uri": "file:///b", "blob": "AAA="}},
@@ -204,9 +198,10 @@ async def test_every_kind_of_content(hub, connect, notes):
     ]
     reply = {"content": content, "structuredContent": {"n": None}, "isError": True}
     result = await hub.call("mcp__notes__reply", reply)
-    assert (result.is_error, result.images) == (True, (Image("image/png", "AAAA"),))
+    assert (result.is_error, result.images) == (True, (PIXEL,))
     assert result.text.splitlines() == [
         "hello",
+        "[Content: 3 bytes of audio/wav, which cannot be shown]",
         "[Content: 3 bytes of image/svg+xml, which cannot be shown]",
         "[Resource file:///a]",
         "body",
@@ -214,7 +209,7 @@ async def test_every_kind_of_content(hub, connect, notes):
         "[Resource file:///c] c",
         '{"n":null}',
     ]
-    assert (await hub.call("mcp__notes__reply", {"content": 7})).is_error
+    assert (await hub.call("mcp__notes__reply", {"no": "result"})).is_error
 
 
 async def test_closing_ends_stubborn_and_starting_servers_and_their_calls(

@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import psutil
 from attrs import frozen
 
 from thermos.inputs.model import McpServer
@@ -20,6 +21,13 @@ def definition(name, **fields):
     return McpServer(f"mcp:{name}", name, "global", "mcp.json", Path("mcp.json"), **fields)
 
 
+def running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 async def until(condition):
     async with asyncio.timeout(60):
         while not condition():
@@ -28,12 +36,14 @@ async def until(condition):
 
 @frozen
 class Scripted:
-    """Its tools echo, except `die`, `hang`, `grow` and `reply`, which returns its arguments."""
+    """Its tools echo, except `die`, `hang`, `grow`, `spawn`, `ask`, which sends its arguments to
+    the client, and `reply`, which returns them.
+    """
 
     folder: Path
 
     def script(self, *tools, **behaviour):
-        """Takes effect at the next start. Behaviour: `crash`, `shuffle`, `linger`."""
+        """Takes effect at the next start. Behaviour: crash, shuffle, linger, strict, version."""
         self.folder.mkdir(parents=True, exist_ok=True)
         listed = [tool(each) if isinstance(each, str) else each for each in tools]
         (self.folder / "script.json").write_text(json.dumps({"tools": listed, **behaviour}))

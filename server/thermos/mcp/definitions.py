@@ -43,28 +43,6 @@ def public_name(server: str, tool: str) -> str:
     return f"{_ILLEGAL.sub('_', stem)}_{digest([server, tool])[:_HASH_LENGTH]}"
 
 
-def mend_listing(result: Json) -> None:
-    """The SDK refuses a whole page of `tools/list` for one malformed entry, so mend it first."""
-    if not isinstance(entries := result.get("tools"), list):
-        return
-    result["tools"] = [e for e in entries if isinstance(e, dict) and isinstance(e.get("name"), str)]
-    for entry in result["tools"]:
-        entry.pop("outputSchema", None)
-        schema = entry.get("inputSchema")
-        if not (isinstance(schema, dict) and _has_plain_root(schema)):
-            entry["inputSchema"] = sanitise_schema(schema)
-
-
-def _has_plain_root(schema: Json) -> bool:
-    properties = schema.get("properties", {})
-    return (
-        schema.get("type") == "object"
-        and isinstance(schema.get("required", []), list)
-        and isinstance(properties, dict)
-        and all(isinstance(each, dict) for each in properties.values())
-    )
-
-
 def define_tools(server: McpServer, listing: list[Json]) -> tuple[McpTool, ...]:
     """From the entries of `tools/list`, whatever their order."""
     tools = {

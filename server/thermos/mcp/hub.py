@@ -105,7 +105,7 @@ class McpHub:
             result = await self._links[tool.server_id].call(tool.name, arguments, timeout, progress)
         except ThermosError as error:
             return ToolOutput(f'The MCP server "{tool.server}" failed: {error}', is_error=True)
-        return to_output(result)
+        return await asyncio.to_thread(to_output, result)
 
     async def aclose(self) -> None:
         self._closed = True

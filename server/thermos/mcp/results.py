@@ -1,45 +1,73 @@
-"""Turns the result of `tools/call` into a tool's output."""
+"""Turns the result of `tools/call`, which nothing has validated, into a tool's output."""
 
+import base64
 import json
+import zlib
+from contextlib import suppress
+from typing import Any
 
+from thermos.errors import ThermosError
 from thermos.files import to_json
+from thermos.images import prepare_image
 from thermos.markup import inert
 from thermos.messages import Image, Json
 from thermos.tools.base import ToolOutput
 
-_IMAGE_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
-_MAX_IMAGE_BASE64 = 5 * 1024 * 1024
-
 
 def to_output(result: Json) -> ToolOutput:
-    parts = [_part(block) for block in result.get("content", [])]
+    """Slow where there are images."""
+    content = result.get("content") or []
+    parts = [_part(block) for block in (content if isinstance(content, list) else [content])]
     texts = [part for part in parts if isinstance(part, str)]
     images = tuple(part for part in parts if isinstance(part, Image))
     structured = result.get("structuredContent")
     if structured is not None and not any(_repeats(text, structured) for text in texts):
         texts.append(to_json(structured).decode())
     text = "\n".join(texts) or ("The tool returned an image." if images else "(no output)")
-    return ToolOutput(inert(text), is_error=result.get("isError", False), images=images)
+    return ToolOutput(inert(text), is_error=result.get("isError") in (True, "true"), images=images)
 
 
 def _repeats(text: str, structured: object) -> bool:
     """Most servers send the same value twice, some wrapped in `result`."""
     try:
         value = json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         value = text
     return structured in (value, {"result": value}, {"result": text})
 
 
-def _part(block: Json) -> str | Image:
-    if block["type"] == "resource_link":
-        return f"[Resource {block['uri']}] {block.get('description') or block['name']}"
-    body = block.get("resource", block)
-    label = f"Resource {body['uri']}" if "uri" in body else ""
-    if "text" in body:
-        return f"[{label}]\n{body['text']}" if label else str(body["text"])
-    media_type, data = body.get("mimeType", "binary"), body.get("data", body.get("blob", ""))
-    if media_type in _IMAGE_TYPES and 0 < len(data) <= _MAX_IMAGE_BASE64:
-        return Image(media_type, data)
+def _part(block: Any) -> str | Image:
+    match block:
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
+        case {"type": "resource_link", "uri": uri}:
+            return f"[Resource {uri}] {block.get('description') or block.get('name') or ''}".strip()
+        case {"resource": {"uri": uri, "text": str(text)}}:
+            return f"[Resource {uri}]\n{text}"
+        case {"resource": {"uri": uri, "blob": str(data)} as resource}:
+            return _binary(f"Resource {uri}", resource.get("mimeType"), data)
+        case {"type": "image" | "audio", "data": str(data)}:
+            return _binary("Content", block.get("mimeType"), data)
+    return to_json(block).decode()
+
+
+def _binary(label: str, media_type: object, data: str) -> str | Image:
+    """The bytes decide, since a provider refuses an image whose stated type is wrong."""
+    data = data.rpartition(",")[2]  # Some servers send a data URL.
+    with suppress(ValueError, ThermosError):
+        return prepare_image(_without_damaged_metadata(base64.b64decode(data)))
     size = len(data.rstrip("=")) * 3 // 4
-    return f"[{label or 'Content'}: {size:,} bytes of {media_type}, which cannot be shown]"
+    return f"[{label}: {size:,} bytes of {media_type or 'binary'}, which cannot be shown]"
+
+
+def _without_damaged_metadata(data: bytes) -> bytes:
+    """Viewers skip such a chunk of a PNG, and Pillow does not. The reference server sends one."""
+    if not data.startswith(b"\x89PNG"):
+        return data
+    kept, start = [data[:8]], 8
+    while start < len(data):
+        chunk = data[start : start + 12 + int.from_bytes(data[start : start + 4])]
+        if chunk[4:5].isupper() or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept.append(chunk)
+        start += len(chunk)
+    return b"".join(kept)

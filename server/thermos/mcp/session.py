@@ -1,39 +1,49 @@
-"""One live connection to a server. The only importer of the slow-loading `mcp` SDK."""
+"""One live connection to a server. Importing this loads the `mcp` SDK, which is slow."""
 
 import asyncio
 import json
 import logging
-import os
-import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import anyio
 import httpx2
 from mcp.client.client import Client
-from mcp.client.stdio import StdioServerParameters, stdio_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
-from mcp.shared.exceptions import MCPError, RequestTimeoutError
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 from mcp.shared.message import SessionMessage
-from mcp.types import JSONRPCResponse, ToolListChangedNotification
+from mcp.types import (
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    Implementation,
+    JSONRPCResponse,
+    ToolListChangedNotification,
+)
 
+from thermos import __version__
 from thermos.errors import ThermosError
+from thermos.files import to_json
 from thermos.inputs.model import McpServer
-from thermos.mcp.definitions import mend_listing
+from thermos.mcp.http import LastPost, http_transport, observing
+from thermos.mcp.mending import mend
+from thermos.mcp.stdio import stdio_transport
 from thermos.messages import Json
 from thermos.tools.base import Progress
-from thermos.tools.processes import tethered
 
 # A first `npx` or `uvx` run downloads the server.
 CONNECT_SECONDS = 120
+RETRY_SECONDS = 1.0
+_LONGEST_RETRY_SECONDS = 60.0
 _MAX_PAGES = 100
+# What the SDK says for a server that gave only a status.
+_STAND_INS = ("Server returned an error response", "Not Found", "Session terminated")
 
 # These log addresses and raw messages, which may hold tokens. Failures reach the status instead.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
+logging.getLogger("client").setLevel(logging.CRITICAL)  # mcp.client.session
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 
@@ -50,20 +60,21 @@ class Session:
         self._scope = anyio.CancelScope()
         self._list_changed = asyncio.Event()
         self._stderr: deque[str] = deque(maxlen=20)
-        self._http_error: int | None = None
-        self._turned_away: list[tuple[str, Json]] = []
+        self._failure: BaseException | None = None
         self.ending = False
 
     async def run(self, on_tools: Callable[[list[Json]], None]) -> str:
         """Reports each tool list until the connection ends, and returns why it did."""
-        failure: BaseException | None = None
-        try:
-            with self._scope:
-                await self._serve(on_tools)
-        except Exception as error:
-            failure = error
+        with self._scope, observing() as post:
+            await self._serve(on_tools, "auto")
+            # Many servers from before 2026 exit when the version probe precedes their handshake.
+            exited = isinstance(self._failure, ConnectionClosedError) and not self._server.url
+            if exited and not self._client and not self.ending:
+                self._failure = None
+                self._stderr.clear()
+                await self._serve(on_tools, "legacy")
         self.ending = True
-        return self._explain(failure)
+        return self._explain(self._failure, post)
 
     def stop(self) -> None:
         # The SDK's shutdown, which ends the process, is shielded from this but not Task.cancel.
@@ -76,76 +87,76 @@ class Session:
             show(f"{message or count}\n")
 
         assert self._client is not None
+        arguments = json.loads(to_json(arguments))  # The SDK cannot write a lone surrogate.
         try:
-            result = await self._client.call_tool(name, arguments, seconds, report)
+            with observing() as post:
+                result = await self._client.call_tool(name, arguments, seconds, report)
         except RequestTimeoutError:
             raise ThermosError(f"it did not answer within {seconds:g} seconds") from None
         except Exception as error:
-            if (name, arguments) in self._turned_away:
+            if _has_expired(error, post):
                 self.stop()
-                raise SessionExpiredError("it rejected the session") from error
-            raise ThermosError(self._explain(error) if self.ending else str(error)) from error
-        return result.model_dump(mode="json", by_alias=True, exclude_none=True)
+                raise SessionExpiredError(self._explain(error, post)) from error
+            raise ThermosError(self._explain(error, post)) from error
+        as_written: Json = result.structured_content
+        return as_written
 
-    async def _serve(self, on_tools: Callable[[list[Json]], None]) -> None:
+    async def _serve(self, on_tools: Callable[[list[Json]], None], mode: str) -> None:
         client = Client(
             self._transport(),
+            mode=mode,
+            client_info=Implementation(name="thermos", version=__version__),
             read_timeout_seconds=CONNECT_SECONDS,
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
         )
-        async with client, anyio.create_task_group() as group:
-            self._client = client
-            group.start_soon(self._subscribe, client)
-            while True:
+        try:
+            async with client, anyio.create_task_group() as group:
+                self._client = client
+                group.start_soon(self._subscribe, client)
+                try:
+                    await self._follow_tools(client, on_tools)
+                except Exception as error:
+                    # Kept here, since closing the transport can replace it with a cancellation.
+                    self._failure = error
+                    self.stop()
+        except Exception as error:
+            self._failure = _first(error)
+
+    async def _follow_tools(self, client: Client, on_tools: Callable[[list[Json]], None]) -> None:
+        on_tools(await _list_tools(client))
+        while True:
+            await self._list_changed.wait()
+            for pause in _pauses():
                 self._list_changed.clear()
-                on_tools(await _list_tools(client))
-                await self._list_changed.wait()
+                # Ending the connection for this would take the calls in flight with it.
+                with suppress(MCPError), observing():
+                    on_tools(await _list_tools(client))
+                    break
+                await asyncio.sleep(pause)
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, ToolListChangedNotification):
             self._list_changed.set()
 
     async def _subscribe(self, client: Client) -> None:
-        """Servers of the 2026 protocol announce changes only to a subscriber."""
-        with suppress(ListenNotSupportedError, SubscriptionLost, MCPError, TimeoutError):
-            async with client.listen(tools_list_changed=True) as events:
-                async for _ in events:
-                    self._list_changed.set()
-
-    @asynccontextmanager
-    async def _http(self, url: str) -> AsyncIterator[Any]:
-        async def observe(response: httpx2.Response) -> None:
-            if response.request.method == "POST":
-                self._http_error = response.status_code if response.is_error else None
-                if self._http_error in (400, 404) and "mcp-session-id" in response.request.headers:
-                    params = json.loads(response.request.content).get("params", {})
-                    self._turned_away.append((params.get("name"), params.get("arguments")))
-
-        http = await asyncio.to_thread(  # loading the certificates takes a while
-            httpx2.AsyncClient,
-            headers=self._server.headers,
-            timeout=httpx2.Timeout(30, read=None),
-            event_hooks={"response": [observe]},
-        )
-        async with (
-            http,
-            streamable_http_client(url, http_client=http, max_sse_event_size=None) as streams,
-        ):
-            yield streams
-
-    @asynccontextmanager
-    async def _stdio(self) -> AsyncIterator[Any]:
-        parameters = StdioServerParameters(
-            command=self._server.command or "",
-            args=list(self._server.args),
-            env=tethered({**self._environment, **self._server.env}),
-            cwd=self._server.cwd or self._workspace,
-        )
-        with self._captured_stderr() as stderr:
-            async with stdio_client(parameters, stderr) as streams:
-                yield streams
+        """Servers of the 2026 protocol announce changes only to a subscriber, and replay none."""
+        if not _is_modern(client):
+            return
+        for pause in _pauses():
+            try:
+                with suppress(SubscriptionLost, TimeoutError), observing():
+                    async with client.listen(tools_list_changed=True) as events:
+                        if not events.honored.tools_list_changed:
+                            return
+                        self._list_changed.set()
+                        async for _ in events:
+                            self._list_changed.set()
+            except MCPError as error:
+                if error.code == METHOD_NOT_FOUND:
+                    return
+            await asyncio.sleep(pause)
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
@@ -155,53 +166,68 @@ class Session:
         async def relay(incoming: Any) -> None:
             with sink, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async for item in incoming:
-                    if isinstance(item, SessionMessage) and isinstance(
-                        item.message, JSONRPCResponse
-                    ):
-                        mend_listing(item.message.result)
+                    match item:
+                        case SessionMessage(message=JSONRPCResponse() as response):
+                            response.result = mend(response.result)
                     await sink.send(item)
-            self.stop()
+            if self._client:  # Until then, the handshake fails by itself.
+                self.stop()
 
-        transport = self._http(self._server.url) if self._server.url else self._stdio()
-        async with source, transport as (read, write), anyio.create_task_group() as group:
+        server = self._server
+        transport = (
+            http_transport(server.url, server.headers)
+            if server.url
+            else stdio_transport(server, self._environment, self._workspace, self._stderr.append)
+        )
+        async with source, sink, transport as (read, write), anyio.create_task_group() as group:
             group.start_soon(relay, read)
             yield source, write
             group.cancel_scope.cancel()
 
-    @contextmanager
-    def _captured_stderr(self) -> Iterator[TextIO]:
-        reading, writing = os.pipe()
-
-        def drain() -> None:
-            with os.fdopen(reading, encoding="utf-8", errors="replace") as pipe:
-                while line := pipe.readline(4096):
-                    if line.strip():
-                        self._stderr.append(line.strip())
-
-        threading.Thread(target=drain, name="mcp-stderr", daemon=True).start()
-        with os.fdopen(writing, "w") as stderr:
-            yield stderr
-
-    def _explain(self, error: BaseException | None) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if self._http_error in (401, 403):
-            return f'HTTP {self._http_error}; check the token in its "headers"'
-        if self._http_error:
-            return f"HTTP {self._http_error}"
+    def _explain(self, error: BaseException | None, post: LastPost) -> str:
+        said = str(error) or type(error).__name__
+        if isinstance(error, MCPError) and error.data:
+            said += f" {to_json(error.data).decode()}"
+        if status := post.error_status:
+            if status in (401, 403):
+                return f'HTTP {status}; check the token in its "headers"'
+            if status in (404, 405) and not self._client:
+                return f"HTTP {status}; give its streamable HTTP address, which often ends in /mcp"
+            return f"HTTP {status}" + (f": {said}" if error and said not in _STAND_INS else "")
         if isinstance(error, FileNotFoundError):
             return f"{error.filename or self._server.command} was not found"
         if isinstance(error, RequestTimeoutError):
             return f"no answer within {CONNECT_SECONDS} seconds"
         if isinstance(error, httpx2.TransportError):
-            return f"cannot reach it ({str(error) or type(error).__name__})"
-        if error is not None and "Connection closed" not in str(error):
-            return str(error) or type(error).__name__
+            return f"cannot reach it ({said})"
+        if error is not None and not isinstance(error, ConnectionClosedError):
+            return said
         if self._server.url:
             return "the connection closed"
         lines = list(self._stderr)
         last_words = [line for line in lines if "error" in line.lower()] or lines
         return f"it exited ({last_words[-1]})" if last_words else "it exited"
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _has_expired(error: Exception, post: LastPost) -> bool:
+    """The protocol says 404, but the reference server and its many copies answer 400."""
+    bad_arguments = isinstance(error, MCPError) and error.code == INVALID_PARAMS
+    return post.in_session and post.error_status in ((404,) if bad_arguments else (400, 404))
+
+
+def _is_modern(client: Client) -> bool:
+    return client.session.discover_result is not None
+
+
+def _pauses() -> Iterator[float]:
+    pause = RETRY_SECONDS
+    while True:
+        yield pause
+        pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
 
 
 async def _list_tools(client: Client) -> list[Json]:
@@ -214,6 +240,8 @@ async def _list_tools(client: Client) -> list[Json]:
         tools += [
             tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools
         ]
-        if not (cursor := page.next_cursor):
+        cursor = page.next_cursor
+        # Since 2026 an empty cursor leads on. Before, servers ended their lists with one.
+        if cursor is None or (cursor == "" and not _is_modern(client)):
             return tools
     raise ThermosError(f"its tool list runs past {_MAX_PAGES} pages")
