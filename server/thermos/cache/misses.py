@@ -24,6 +24,7 @@ _DIAGNOSED_PARTS = {
     "messages_changed": "messages",
     "input_changed": "messages",
 }
+_OR_THINKING = "or because this model drops its earlier thinking at each new turn"
 
 
 @frozen
@@ -58,7 +59,8 @@ def diagnose(
     warmth = circumstances.warmth
     if warmth is None:
         return 0, None
-    limits = (warmth.tokens, usage.prompt, circumstances.kept_tokens)
+    due = warmth.tokens + (warmth.unstored if _stores_no_history(warmth, usage) else 0)
+    limits = (due, usage.prompt, circumstances.kept_tokens)
     expected = min(limit for limit in limits if limit is not None)
     if expected < cache.minimum_tokens:
         return 0, None
@@ -76,6 +78,12 @@ def diagnose(
     price = "" if usd is None else f", which cost {_dollars(usd)} extra"
     explanation = f"{why}, so {tokens:,} tokens were not read from the cache{price}."
     return expected, Miss(cause, tokens, explanation, usd)
+
+
+def _stores_no_history(warmth: Warmth, usage: Usage) -> bool:
+    """A server with no implicit breakpoint writes nothing, however much the prompt has grown."""
+    has_grown = (usage.prompt or 0) > warmth.tokens + warmth.unstored
+    return bool(warmth.unstored) and has_grown and usage.written == 0
 
 
 def _our_change(
@@ -106,9 +114,12 @@ def _their_change(
 ) -> tuple[MissCause, str]:
     if seen.upstream and seen.previous_upstream and seen.upstream != seen.previous_upstream:
         return "provider", f"The router moved from {seen.previous_upstream} to {seen.upstream}"
+    if usage.read and _stores_no_history(warmth, usage):
+        return "not_cached", "This endpoint caches the system prompt but not the conversation"
     diagnosis = seen.diagnosis or ""
     if part := _DIAGNOSED_PARTS.get(diagnosis):
-        return "prefix_changed", f"The provider saw a change in the {part}, perhaps by a gateway"
+        why = f"The provider saw a change in the {part}, perhaps by a gateway"
+        return "prefix_changed", f"{why} {_OR_THINKING}" if part == "messages" else why
     if diagnosis == "context_compacted":
         return "compacted", "The provider compacted the conversation"
     if diagnosis.endswith("_changed"):
@@ -120,6 +131,9 @@ def _their_change(
     idle = seen.at - warmth.refreshed_at
     if warmth.seconds is None and idle > USUAL_LIFETIME_SECONDS:
         return "expired", f"The cache probably expired in the {_duration(idle)} since its last use"
+    if usage.read:
+        why = "The provider lost the end of an unchanged prefix, by eviction"
+        return "provider", f"{why} {_OR_THINKING}"
     return "provider", "The provider lost an unchanged prefix before it was due to expire"
 
 

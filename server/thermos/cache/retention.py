@@ -127,14 +127,15 @@ def next_ping(
         return PingPlan(until=expires, reason="The cache has expired.")
     rates = prices.at(warmth.tokens)
     at_stake = _share_at_stake(situation, warmth)
-    allowed = _ping_limit(rates, at_stake) - pings_so_far
+    ping = rates.read + rates.input * warmth.unstored / warmth.tokens
+    allowed = _ping_limit(rates, ping, at_stake) - pings_so_far
     if allowed <= 0:
         return PingPlan(until=expires, reason="More pings would cost over half of a cache miss.")
     at = max(now, expires - _margin(warmth.seconds))
     cover = _best_cover(
         situation.pauses,
         waiting,
-        rates.read,
+        ping,
         at_stake * (write_rate(rates, warmth.lifetime) - rates.read),
         warmth.seconds,
         expires=expires - waited_since,
@@ -177,10 +178,10 @@ def _share_at_stake(situation: Situation, warmth: Warmth) -> float:
     return 1.0
 
 
-def _ping_limit(rates: Prices, at_stake: float = 1.0) -> int:
+def _ping_limit(rates: Prices, ping: float, at_stake: float = 1.0) -> int:
     """Against the cheapest rewrite. Strictly under the share, as a ping has a few tokens more."""
     allowance = PING_SHARE_OF_MISS * at_stake * (rates.write - rates.read)
-    return sum(count * rates.read * 1.001 < allowance for count in range(1, MOST_PINGS + 1))
+    return sum(count * ping * 1.001 < allowance for count in range(1, MOST_PINGS + 1))
 
 
 def _best_cover(
@@ -225,7 +226,7 @@ def _whole_wait(
         seconds,
         expires=seconds,
         first_ping=seconds - _margin(seconds),
-        allowed=_ping_limit(rates) if pings else 0,
+        allowed=_ping_limit(rates, rates.read) if pings else 0,
     )
 
 

@@ -21,6 +21,8 @@ class Warmth:
     ever_read: bool = False
     ever_written: bool = False
     ping_failed: bool = False
+    unstored: int = 0
+    """What followed `tokens` and was neither read nor written, where that is worth caching."""
 
     @property
     def expires_at(self) -> float | None:
@@ -39,14 +41,18 @@ def after(previous: Warmth | None, record: RequestRecord, cache: CacheTraits) ->
     if usage.prompt is None:
         return evolve(before, ping_failed=ping_failed)
     lifetime = _granted(before, record) if cache.long_seconds else "short"
+    held = _held(usage, cache)
+    # The results of a hosted search are counted as input, but were no part of the request.
+    rest = usage.prompt - held if cache.style == "breakpoints" and not usage.searches else 0
     return Warmth(
-        tokens=_held(usage, cache),
+        tokens=held,
         refreshed_at=record.at,
         seconds=lifetime_seconds(cache, lifetime),
         lifetime=lifetime,
         ever_read=before.ever_read or bool(usage.read),
         ever_written=before.ever_written or bool(usage.written),
         ping_failed=ping_failed,
+        unstored=rest if rest >= cache.minimum_tokens else 0,
     )
 
 

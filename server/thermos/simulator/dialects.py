@@ -14,6 +14,7 @@ class Dialect:
     allowed_fields: frozenset[str] | None = None
     chat_markers: bool = False  # cache_control on chat parts reaches Claude.
     strips_markers: bool = False
+    implicit_breakpoint: bool = True
     translates: bool = False  # It reaches the model by another API, so chat may carry tools.
     # Longest-prefix caching, for models that the table lacks.
     minimum: int = 0
@@ -34,5 +35,6 @@ DIALECTS = {
         usage="with_cost", reasoning_field="reasoning", chat_markers=True, translates=True
     ),
     "no-usage": Dialect(usage="none"),
+    "explicit-only": Dialect(implicit_breakpoint=False),
     "marker-stripping": Dialect(strips_markers=True),
 }

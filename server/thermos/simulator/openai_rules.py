@@ -80,7 +80,8 @@ def read_cache_options(request: Request) -> None:
     if retention:
         request.automatic_lifetime = _RETENTIONS[retention]
     ttl = _ttl(request, options.get("ttl") or "30m", "prompt_cache_options")
-    request.implicit_ttl = None if options.get("mode") == "explicit" else ttl
+    implicit = request.dialect.implicit_breakpoint and options.get("mode") != "explicit"
+    request.implicit_ttl = ttl if implicit else None
 
 
 def start_prefix(request: Request, tools: Sequence[Json], effort: object, text: Json) -> None:
