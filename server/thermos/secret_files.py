@@ -3,24 +3,37 @@
 import re
 from pathlib import PurePath
 
+_STAGE = "(local|dev|development|staging|prod|production)"
+_DATA = "(json|ya?ml|toml|ini|xml|csv|txt|properties)"
 _SECRET = re.compile(
-    r"""(^|/)(
-        \.env([._-][^/]*)? | [^/]*\.env | \.envrc | \.dev\.vars
-      | id_(rsa|dsa|ecdsa|ed25519)[^/.]*(\.(bak|old))?
-      | [^/]*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate|tfstate\.backup)
-      | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|vault-token|my\.cnf)
-      | \.?(credentials|secrets?)\.(json|ya?ml|toml|ini|xml|csv|txt|properties) | \.?credentials
-      | (client_secret|service[-_]?account)[^/]*\.json | kubeconfig
-      | \.(ssh|aws|gnupg|secrets)(/.*)? | \.kube/config | \.docker/config\.json
-    )~?$""",
+    rf"""(^|/)(
+        \.(env|envrc|flaskenv|dev\.vars)([._-][^/]*)?
+      | [^/]*\.env(\.{_STAGE})?
+      | id_(rsa|dsa|ecdsa|ed25519)[^/.]*
+      | [^/]*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars(\.json)?|tfstate(\.\d+)?)
+      | [._](netrc|npmrc|pypirc|pgpass|git-credentials)
+      | \.(htpasswd|vault-token|vault[-_]pass(word)?(\.txt)?|my\.cnf|s3cfg|boto|dockercfg)
+      | \.terraformrc | \.?credentials | \.secret
+      | \.?(credentials|secrets?)([._-]{_STAGE}|\.tfrc)?\.{_DATA}
+      | [^/]*([._-]credentials\.json|\.secrets?\.{_DATA})
+      | (client_secret|service[-_]?account|[^/]*firebase-adminsdk)[^/]*\.json
+      | ([^/]*\.)?kubeconfig(\.ya?ml)?
+      | secrets/([^/]*\.txt|[^/.]*(password|token|key|secret))
+      | \.(ssh|aws|gnupg|secrets|envs)(/.*)? | \.(kube|git)/config | \.docker/config\.json
+    )$""",
     re.VERBOSE,
 )
-_TEMPLATE = re.compile(r"[._-](example|sample|template|dist)(\.\w+)?$|/(example|sample)\.env$")
+_TEMPLATE = re.compile(
+    r"[._-](example|sample|template|dist)(\.(?!local$)\w+)?$|/(example|sample)\.env$"
+)
+# What editors and file managers add to the name of a copy: `.env.bak`, `key (1).pem`, `#.env#`.
+_COPY = re.compile(r"(\.(bak|backup|old|orig|save)|[~#]|( -)? copy( \d+)?| ?\(\d+\)| \d+)(?=\.|$)")
 
 
 def is_secret(path: str | PurePath, *, even_templates: bool = False) -> bool:
     name = "/" + plain_name(PurePath(path).as_posix())
-    return bool(_SECRET.search(name)) and (even_templates or not _TEMPLATE.search(name))
+    original = _COPY.sub("", name).replace("/#", "/")
+    return bool(_SECRET.search(original)) and (even_templates or not _TEMPLATE.search(original))
 
 
 def plain_name(path: str) -> str:

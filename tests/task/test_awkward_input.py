@@ -1,8 +1,11 @@
 """Ordinary input that is easy to get wrong, from users, providers and file systems."""
 
+import sys
 from collections import Counter
 from pathlib import Path
 from unittest.mock import Mock
+
+import pytest
 
 from tests.support.replies import calling
 from thermos.models.profile import Profile, traits_for
@@ -66,3 +69,19 @@ def test_chat_content_may_come_as_a_list_of_parts():
     reader.feed({"choices": [{"delta": {}, "finish_reason": "stop"}]})
     message = reader.finish().recorded.message
     assert (message.thinking, message.text) == ("Hm.", "Hello.")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks")
+async def test_a_workspace_behind_a_link_with_spaces_and_accents(rig):
+    link = rig.workspace.with_name("Mön Projet #1")
+    link.symlink_to(rig.workspace)
+    rig.write("a b/é.txt", "swordfish")
+    rig.write(".env", "hush")
+    rig.workspace = link
+    task = await rig.start("ask")
+    paths = [f"{link}/a b/é.txt", "a b/../a b/é.txt", f"../{link.name}/a b/é.txt", f"{link}/.env"]
+    rig.sim.script(*(calling("read_file", path=path) for path in paths))
+    turn = task.begin()
+    assert (await task.answer("deny"))["reason"] == ".env may hold secrets"
+    await turn
+    assert (rig.sent("swordfish"), rig.sent("hush")) == (3, 0)

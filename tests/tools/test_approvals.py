@@ -116,7 +116,7 @@ def test_ordinary_files_are_free_to_read_and_covered_by_the_edit_grant(context, 
     assert [need.grant for need in check_path(path, context, writing=True).needs] == ["edit"]
 
 
-@pytest.mark.parametrize("path", [".git/hooks/pre-commit", "a/.GIT/config", ".git", "../output/a"])
+@pytest.mark.parametrize("path", [".git/hooks/pre-commit", "a/.GIT/HEAD", ".git", "../output/a"])
 def test_the_edit_grant_does_not_reach_these(context, path):
     assert check_path(path, context).needs == ()
     assert unmet(check_path(path, context, writing=True).needs, {"edit"}, "ask")

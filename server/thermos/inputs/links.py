@@ -19,11 +19,7 @@ _STAND_IN = re.compile(
     re.IGNORECASE,
 )
 # An input is sent with no tool call to approve, so it is judged more strictly than a read.
-_ALSO_PRIVATE = re.compile(
-    r"(^|/)(\.(git|kube|docker)(/.*)?|\.?secrets?|\.envrc\..*"
-    r"|_(npmrc|pypirc|pgpass|git-credentials))$",
-    re.IGNORECASE,
-)
+_ALSO_PRIVATE = re.compile(r"(^|/)(\.(git|kube|docker)(/.*)?|secrets?)$", re.IGNORECASE)
 _ENV_TEMPLATE = re.compile(r"\.env(rc)?\.(example|sample|template)", re.IGNORECASE)
 
 

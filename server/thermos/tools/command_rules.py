@@ -8,14 +8,14 @@ from pathlib import Path
 from attrs import frozen
 
 from thermos.tools.approvals import COMMAND_GRANT
-from thermos.tools.base import Need, ToolContext
+from thermos.tools.base import Need, ToolContext, ToolError
 from thermos.tools.command_syntax import Segment, UnclearCommandError, split_command
 from thermos.tools.paths import check_path
 from thermos.tools.programs import approved_prefix, only_reads
 from thermos.tools.shell import has_bash_syntax, shell_name
 
 _MOST_FOLDERS = 16
-_URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://[^/]", re.IGNORECASE)
+_URL = re.compile(r"(?<![a-z0-9+.-])(?!file:)[a-z][a-z0-9+.-]+://[^/\s]\S*", re.IGNORECASE)
 _SHORT_OPTIONS = re.compile(r"-[A-Za-z0-9]{1,8}")
 
 
@@ -57,7 +57,7 @@ def _needs(segments: list[Segment], command: str, context: ToolContext) -> Itera
         for argument in arguments:
             for name in _possible_paths(argument):
                 for folder in sorted(folders):
-                    yield from check_path(folder / name, context).needs
+                    yield from _path_needs(folder / name, context)
         if program == "cd":
             if len(arguments) != 1 or arguments[0].startswith("-"):
                 yield Need("The command may leave the workspace")
@@ -67,14 +67,18 @@ def _needs(segments: list[Segment], command: str, context: ToolContext) -> Itera
                 raise UnclearCommandError("changes folder too often to follow")
 
 
+def _path_needs(path: Path, context: ToolContext) -> tuple[Need, ...]:
+    try:
+        return check_path(path, context).needs
+    except ToolError:  # On Windows, `// TODO` and Git Bash's `//F` look like shares too.
+        return (Need("The command may name a network path"),)
+
+
 def _possible_paths(argument: str) -> list[Path]:
     """The argument, and any path inside it: --file=PATH, -fPATH, HEAD:PATH, @PATH."""
     names = [argument]
     names += [
-        part
-        for value in argument.split("=")
-        if not _URL.match(value)
-        for part in re.split(r"[:,@]", value)
+        part for value in argument.split("=") for part in re.split(r"[:,@]", _URL.sub("", value))
     ]
     if options := _SHORT_OPTIONS.match(argument):
         names += [argument[start:] for start in range(2, options.end() + 1)]

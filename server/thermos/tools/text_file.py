@@ -148,7 +148,7 @@ def replace_file(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
         if old:
             if sys.platform != "win32":
-                with suppress(PermissionError):
+                with suppress(OSError):  # A rootless container has no id for some owners.
                     os.chown(temporary, old.st_uid, old.st_gid)
             shutil.copymode(path, temporary)
         move_over(temporary, path)
