@@ -355,3 +355,11 @@ def test_a_nested_rule_in_a_linked_folder_needs_consent(project):
 )
 def test_workflow_arguments(body, arguments, expanded):
     assert expand(body, arguments) == expanded
+
+
+@pytest.mark.parametrize(
+    ("allowed", "refused"), [("mcp__db", "mcp__db__drop"), ("mcp__db__drop", "mcp__db")]
+)
+def test_a_refused_mcp_tool_is_not_let_in_under_its_servers_name(project, allowed, refused):
+    text = f"---\ntools: Read, {allowed}\ndisallowedTools: {refused}\n---\nGo."
+    assert project.only(".claude/agents/a.md", text).tools == ("read_file",)

@@ -7,7 +7,7 @@ from attrs import evolve
 from thermos.inputs.document import Document, list_items, normalise
 from thermos.inputs.globs import MAX_PATTERNS, compile_globs
 from thermos.inputs.model import PromptInput
-from thermos.inputs.tool_names import BUILT_IN_TOOLS, translate
+from thermos.inputs.tool_names import BUILT_IN_TOOLS, matches_any, translate
 
 MAX_DESCRIPTION_CHARS = 4096
 MAX_NAME_CHARS = 128
@@ -87,5 +87,10 @@ def _tools(document: Document, report: Report) -> tuple[str, ...] | None:
             report(allowed.line, "Some of these tools have no match in Thermos and were left out.")
     if denied := document.field("disallowedtools"):
         refused, _ = translate(list_items(denied))
-        tools = tuple(t for t in (BUILT_IN_TOOLS if tools is None else tools) if t not in refused)
+        # A list cannot say "all of a server but one", so a server with a refused tool goes whole.
+        tools = tuple(
+            tool
+            for tool in (BUILT_IN_TOOLS if tools is None else tools)
+            if not matches_any(tool, refused) and not any(matches_any(r, (tool,)) for r in refused)
+        )
     return tools
