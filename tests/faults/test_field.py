@@ -20,7 +20,7 @@ from thermos.simulator import Reply, delivery
 async def test_a_long_turn_edits_nothing_and_each_step_reads_more(make_rig, api):
     rig = make_rig(api)
     task = await started(rig, 2000)
-    steps = effort(50, 200)
+    steps = 200
     reads(rig, steps, 150)
     await task.send()
     assert len(rig.steps) == steps + 2 and await causes(task) == []
