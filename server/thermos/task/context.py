@@ -65,6 +65,9 @@ class TaskContext:
     def toggles(self) -> dict[str, bool]:
         return self.workspace.toggles(self.folder.id)
 
+    def expect_command(self) -> None:
+        self.jobs.shells.expect_command(self.tool_context({}, ()))
+
     def tool_context(self, seen: Mapping[str, str], other_folders: Sequence[str]) -> ToolContext:
         config = self.config
         return ToolContext(

@@ -165,6 +165,7 @@ class Requester:
             self.began.set()
             if charge.is_step:
                 self._history.add(entries.Accepted())
+                self._context.expect_command()
 
         def retract() -> None:
             if charge.accepted and charge.is_step:

@@ -184,6 +184,7 @@ class Turns:
         began, booked, first = context.clock.now(), len(context.ledger.bookings), len(branch)
         outcome, error = await _outcome_of(work)
         item = self._summary(booked)
+        await context.jobs.shells.dismiss()
         with suppress(ThermosError, OSError):
             await self._changes.pause()
             files = await self._changes.of_turn(branch[first:])

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from thermos.tools.reaper import kill_trees
 
@@ -108,6 +108,12 @@ class Child(asyncio.SubprocessProtocol):
         self._transport.close()
         self.drained.set()
 
+    def give(self, data: bytes) -> None:
+        """All of its input."""
+        pipe = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        pipe.write(data)
+        pipe.close()
+
     def _release_group(self) -> None:
         """An empty group's number may be given to a stranger, so it is not kept."""
         if self._group is None:
@@ -126,15 +132,17 @@ async def spawn(
     cwd: Path,
     environment: Mapping[str, str],
     on_output: Callable[[bytes], None],
+    *,
+    takes_input: bool = False,
 ) -> Child:
-    """Starts a command with no input, and both output streams as one."""
+    """Starts a command, with both output streams as one."""
     environment = tethered(environment)
     child = Child(environment[_MARK_VARIABLE], on_output)
     starting = asyncio.ensure_future(
         asyncio.get_running_loop().subprocess_exec(
             lambda: child,
             *command,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if takes_input else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=cwd,

@@ -28,7 +28,14 @@ _POWERSHELL_SCRIPT = """$ProgressPreference = 'SilentlyContinue'
 {}
 if (-not $?) {{ if ($LASTEXITCODE) {{ exit $LASTEXITCODE }} else {{ exit 1 }} }}"""
 
+# Input that ends before the NUL is no command, so a killed sidecar never leaves half of one to run.
+_WAITING_SCRIPT = (
+    "IFS= read -r -d '' BASH_EXECUTION_STRING || exit; exec </dev/null; SECONDS=0; "
+    'eval -- "$BASH_EXECUTION_STRING"'
+)
 
+
+@cache
 def shell_name(configured: str | None) -> str:
     name = PureWindowsPath(configured or _default_shell()).name.lower().removesuffix(".exe")
     return "PowerShell" if name in ("pwsh", "powershell") else name
@@ -50,6 +57,20 @@ def shell_command(configured: str | None, command: str) -> list[str]:
             return [shell, "/d", "/c", command]
         case _:
             return [shell, "-c", command]
+
+
+def waiting_shell(configured: str | None) -> list[str] | None:
+    """Starts a shell that runs what `shell_input` gives it. None if this shell cannot."""
+    if shell_name(configured) != "bash":
+        return None
+    return [configured or _default_shell(), "--norc", "-c", _WAITING_SCRIPT]
+
+
+def shell_input(command: str) -> bytes:
+    if "\0" in command:
+        raise ValueError("the command holds a NUL character")
+    # In some locales, bash would take a NUL straight after non-ASCII text as part of a character.
+    return f"{command}\n\0".encode()
 
 
 @cache
