@@ -2,8 +2,10 @@
 
 import asyncio
 import errno
+import os
 import shutil
 import subprocess
+import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -210,3 +212,24 @@ async def test_a_clock_that_is_set_back_stops_the_pings_and_not_the_task(rig, mo
     await rig.restart(task)
     assert (await task.send())["status"] == "idle"
     assert_each_extends(rig.steps)
+
+
+async def test_a_slow_disk_holds_up_no_other_task(rig, monkeypatch):
+    slow, other = await rig.start(), await rig.start()
+    for task in (slow, other):
+        await task.send()
+    syncing, synced, fsync = threading.Event(), threading.Event(), os.fsync
+    transcript = (rig.home / "tasks" / slow.id / "transcript.jsonl").stat()
+
+    def slowly(descriptor):
+        if os.path.samestat(os.fstat(descriptor), transcript):
+            syncing.set()
+            assert synced.wait(10), "The sidecar stood still meanwhile."
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", slowly)
+    turn = slow.begin("Not sent before it is safe.")
+    await until(syncing.is_set)
+    assert (await other.send())["status"] == "idle" and len(rig.steps) == 3
+    synced.set()
+    assert (await turn)["status"] == "idle" and rig.sent("Not sent before it is safe.") == 1

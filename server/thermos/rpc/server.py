@@ -84,16 +84,29 @@ class Sidecar(JsonRPCServer):
 
     async def listen(self, frames: FrameReader) -> None:
         """In place of pygls's loop, which has no limit and leaves a bad frame unanswered."""
-        loop, protocol = asyncio.get_running_loop(), self.protocol
-        while not self.stopping.is_set():
-            try:
-                if (message := await loop.run_in_executor(self.thread_pool, frames.read)) is None:
+        loop = asyncio.get_running_loop()
+
+        def read_all() -> None:
+            """Without waiting for the loop, so that Stop does not queue behind other requests."""
+            while True:
+                try:
+                    if (message := frames.read()) is None:
+                        return
+                except FrameError as error:
+                    refusal = (error.request_id, error.code, str(error))
+                    loop.call_soon_threadsafe(self._refuse, *refusal)
+                    continue
+                loop.call_soon_threadsafe(self._dispatch, message)
+                if message.get("method") == lsp.EXIT:
                     return
-                protocol.handle_message(protocol.structure_message(message))
-            except FrameError as error:
-                self._refuse(error.request_id, error.code, str(error))
-            except JsonRpcException:
-                self._refuse(None, INVALID_REQUEST, "The message lacks a member that it needs.")
+
+        await loop.run_in_executor(self.thread_pool, read_all)
+
+    def _dispatch(self, message: dict[str, Any]) -> None:
+        try:
+            self.protocol.handle_message(self.protocol.structure_message(message))
+        except JsonRpcException:
+            self._refuse(None, INVALID_REQUEST, "The message lacks a member that it needs.")
 
     def _refuse(self, request_id: object, code: int, message: str) -> None:
         error = {"code": code, "message": message}

@@ -81,6 +81,11 @@ class AppendLog(Generic[T]):
                     file.truncate(size)
                 raise
 
+    def sync(self) -> None:
+        """Makes all that was appended survive a power cut. Any thread may call it."""
+        with explained("write", self.path), self.path.open("r+b", buffering=0) as file:
+            os.fsync(file.fileno())
+
     def damage(self) -> DamagedFileError:
         lines = ", ".join(map(str, self.damaged_lines[:_LISTED_LINES]))
         more = " and others" if len(self.damaged_lines) > _LISTED_LINES else ""

@@ -11,6 +11,7 @@ from thermos.store.log import AppendLog, DamagedLine
 class Transcript:
     def __init__(self, path: Path) -> None:
         self._log = AppendLog(path, Entry)
+        self.sync = self._log.sync
         self.entries: dict[str, Entry] = {}
         self._has_gap = False
         last = None

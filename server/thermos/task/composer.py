@@ -69,7 +69,7 @@ class Composer:
             attached.seen,
             len(outgoing.images) or None,
         )
-        agent.history.add(event, outgoing.id, durable=True)
+        agent.history.add(event, outgoing.id)
         agent.prompts.reloaded(loaded)
         if message.images and not self._sees_images():
             agent.history.notice("warning", _NO_VISION)
@@ -80,6 +80,8 @@ class Composer:
         if not context.choices.title:
             opening = typed[:1000].partition("\n```")[0]
             context.choose(title=" ".join(opening.split())[:_TITLE_CHARACTERS] or "Image")
+        # A busy disk can take seconds, which would hold up every other task.
+        await asyncio.to_thread(agent.history.transcript.sync)
 
     def _sees_images(self) -> bool:
         """Of the Profile that answers next. One that is broken is for the turn to report."""
