@@ -2,10 +2,12 @@ import asyncio
 import errno
 import os
 import shutil
+import sys
 import threading
 from itertools import product
 
 import pytest
+from watchdog.events import EventsLostEvent
 from watchdog.observers.api import BaseObserver
 
 from thermos.freshness import watcher
@@ -125,6 +127,32 @@ async def test_following_replaces_the_extra_files(rig):
     await rig.hears()
     nested.write_text("Another edit.")
     assert await rig.settle() == set()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows moves no folder above an open one")
+async def test_moving_a_folder_above_a_followed_file(rig):
+    rig.subscribe().follow([rig.write("src/app/views/AGENTS.md")])
+    await rig.hears()
+    (rig.root / "src/app").rename(rig.root / "src/old")
+    await rig.hears()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only an inotify watch dies unannounced")
+async def test_watches_are_renewed_after_events_were_lost(rig, monkeypatch):
+    rule = rig.write(".agents/rules/a.md")
+    rig.subscribe()
+    await rig.settle()
+    handlers = []
+    with monkeypatch.context() as lossy:
+        lossy.setattr(watcher.PromptInputFileWatcher, "dispatch", lambda h, _: handlers.append(h))
+        shutil.rmtree(rule.parent)
+        rig.write(rule, "Made again.")
+        await rig.settle()
+    for folder in rule.parents[:3]:
+        handlers[0].dispatch(EventsLostEvent(str(folder), is_directory=True))
+    await rig.hears()
+    rule.write_text("And edited.")
+    await rig.hears()
 
 
 async def test_reads_and_other_files_are_silent(rig):

@@ -1,6 +1,7 @@
 """The state of the input files under one root, and the fewest watches that would see it change."""
 
 import os
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,7 +37,13 @@ class Survey:
 
     def concerns(self, path: str) -> bool:
         """Whether an event at this path could change the next survey."""
-        return path.lower() in self.sought or os.path.dirname(path) in self.folders  # noqa: PTH120
+        path = folded(path)
+        return path in self.sought or os.path.dirname(path) in self.folders  # noqa: PTH120
+
+
+def folded(path: str) -> str:
+    """The same for every spelling that a file system may take as one name."""
+    return unicodedata.normalize("NFC", path).lower()
 
 
 def survey(root: Path, locations: Iterable[Location], followed: Iterable[Path]) -> Survey:
@@ -55,12 +62,16 @@ def survey(root: Path, locations: Iterable[Location], followed: Iterable[Path]) 
     trees = {top for top, folders in scan.folders.items() if folders and _is_small(top, folders)}
     folders = set(listed)
     for path in list(sought):
-        # A missing folder is awaited from the nearest one that exists.
+        # A missing folder is awaited from the nearest one that exists. A folder's move is told
+        # only to its parent, so within the root those above it are watched too.
         for parent in path.parents:
             sought.add(parent)
+            if parent in folders:
+                break
             if os.path.isdir(parent):  # noqa: PTH112 - Path.is_dir can raise
                 folders.add(parent)
-                break
+                if root not in parent.parents:
+                    break
     watches = {
         Watch(folder, folder in trees, stamp[0])
         for folder in folders
@@ -73,8 +84,8 @@ def survey(root: Path, locations: Iterable[Location], followed: Iterable[Path]) 
         frozenset((str(path), source, name, _stamp(path)) for path, source, name in files),
         frozenset(watches),
         sources,
-        frozenset(str(path).lower() for path in sought | folders),
-        frozenset(map(str, listed)),
+        frozenset(folded(str(path)) for path in sought | folders),
+        frozenset(folded(str(folder)) for folder in listed),
     )
 
 

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import logging
 import os
+import queue
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -15,11 +17,13 @@ from watchdog.observers.api import ObservedWatch
 from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
 
 from thermos.freshness.coordinator import Source
-from thermos.freshness.survey import Survey, Watch, survey
+from thermos.freshness.survey import Survey, Watch, folded, survey
 from thermos.inputs.locations import Location
 
 POLL_SECONDS = 2.0
 _SURVEY_GAP_SECONDS = 0.05
+# On Windows, watchdog collects events for this long, and stopping a watch waits as long.
+_WINDOWS_BATCH_SECONDS = 0.1
 
 # On Linux, watchdog holds a move, and every event behind it, for half a second in case its other
 # half turns up. A survey does not need the two paired.
@@ -67,7 +71,9 @@ class PromptInputFileWatcher(events.FileSystemEventHandler):
         self._watches: dict[Watch, ObservedWatch] = {}
         self._watches_lock = threading.Lock()
         self._survey = survey(root, locations, ())
-        self._observer = Observer()
+        self._observer = (
+            Observer(timeout=_WINDOWS_BATCH_SECONDS) if sys.platform == "win32" else Observer()
+        )
         self._observer.start()
         self._place_watches(self._survey.watches, set())
         self._wake.set()  # Covers the moment between the survey and its watches.
@@ -101,8 +107,10 @@ class PromptInputFileWatcher(events.FileSystemEventHandler):
     def _on_event(self, event: events.FileSystemEvent, paths: list[str]) -> None:
         if self._closed:
             return
-        if isinstance(event, events.DirDeletedEvent | events.DirMovedEvent):
-            self._removed.update(paths)
+        if isinstance(
+            event, events.DirDeletedEvent | events.DirMovedEvent | events.EventsLostEvent
+        ):
+            self._removed.update(map(folded, paths))
         self._wake.set()
         for path in paths:
             for source in self._survey.sources.get(path, ()):
@@ -154,18 +162,21 @@ class PromptInputFileWatcher(events.FileSystemEventHandler):
                 return False
             for watch in list(self._watches):
                 # A remade folder often gets its old inode back, but the watch died with it.
-                if watch not in wanted or str(watch.folder) in removed:
+                if watch not in wanted or folded(str(watch.folder)) in removed:
                     self._observer.unschedule(self._watches.pop(watch))
             added = refused = False
             for watch in wanted - self._watches.keys():
+                # macOS reports the whole tree in any case. Asked for one level, watchdog drops
+                # the events of its folders, and all events if the path has a decomposed accent.
+                recursive = watch.recursive or sys.platform == "darwin"
                 try:
                     self._watches[watch] = self._observer.schedule(
-                        self, str(watch.folder), recursive=watch.recursive, event_filter=_CHANGES
+                        self, str(watch.folder), recursive=recursive, event_filter=_CHANGES
                     )
                     added = True
                 except (FileNotFoundError, NotADirectoryError):
                     added = True  # It has just gone, so another survey is due all the same.
-                except (OSError, RuntimeError) as error:
+                except (OSError, RuntimeError, queue.Empty) as error:  # The last is Windows's.
                     _log.debug("[PromptInputWatcherPerf] watch refused: %s", error)
                     refused = True
             self._polling = refused
