@@ -1,11 +1,15 @@
 """Replies from servers and models that are sloppier than the simulator."""
 
 import json
+import math
+from typing import get_args
 
 import pytest
 
-from tests.support.providers import Conversation, chat_events
+from tests.support.providers import KEY, Conversation, canned_server, chat_events
 from thermos.messages import ToolResult, Usage
+from thermos.providers.base import Endpoint, ProviderError
+from thermos.providers.failures import Failures
 from thermos.providers.usage import anthropic_usage, openai_usage
 
 
@@ -83,6 +87,92 @@ def test_responses_items_are_replayed_from_their_done_events():
     ]
     reply = Conversation("openai-responses").read(events)
     assert (reply.recorded.wire, reply.recorded.message.text) == ([reasoning, message], "Hi.")
+
+
+@pytest.mark.parametrize(("billed", "searches"), [(3, 3), (0, None), (None, 1)])
+def test_searches_are_counted_as_openai_bills_them(billed, searches):
+    response = {
+        "output": [{"type": "web_search_call", "id": "ws", "action": {"type": "search"}}],
+        "usage": {"input_tokens": 1, "output_tokens": 1},
+        "tool_usage": None if billed is None else {"web_search": {"num_requests": billed}},
+    }
+    events = [{"type": "response.completed", "response": response}]
+    assert Conversation("openai-responses").read(events).usage.searches == searches
+
+
+def anthropic_events(block, *deltas, stop):
+    return [
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+        {"type": "content_block_start", "index": 1, "content_block": TOOL_USE},
+        {"type": "message_delta", "delta": {"stop_reason": stop}},
+        {"type": "message_stop"},
+    ]
+
+
+TOOL_USE = {"type": "tool_use", "id": "t", "name": "read_file", "input": {"path": "a"}}
+
+
+def test_a_signature_replaces_the_one_before_it():
+    thinking = {"type": "thinking", "thinking": "", "signature": "early"}
+    delta = {"type": "signature_delta", "signature": "final"}
+    events = anthropic_events(thinking, delta, stop="tool_use")
+    reply = Conversation("anthropic-messages").read(events)
+    assert reply.recorded.wire[0]["content"][0]["signature"] == "final"
+
+
+@pytest.mark.parametrize(
+    ("api", "events"),
+    [
+        ("anthropic-messages", anthropic_events(TOOL_USE, stop="schema_enforcement_failed")),
+        ("openai-responses", [{"object": "response", "status": "failed", "error": None}]),
+        ("openai-responses", [{"object": "response", "status": "cancelled"}]),
+    ],
+)
+def test_a_reply_that_its_provider_disowns_is_a_failure(api, events):
+    with pytest.raises(ProviderError) as caught:
+        Conversation(api).read(events)
+    assert caught.value.kind == "unavailable"
+
+
+def test_no_declared_error_is_retried_unless_it_can_pass():
+    from anthropic.types import ErrorObject
+    from openai.types.responses import ResponseError
+
+    codes = get_args(ResponseError.model_fields["code"].annotation)
+    errors = [{"code": code} for code in codes] + [
+        {"type": get_args(each.model_fields["type"].annotation)[0]}
+        for each in get_args(get_args(ErrorObject)[0])
+    ]
+    failures = Failures("https://provider.example", None, b"")
+    retried = {
+        name
+        for error in errors
+        for name in error.values()
+        if failures.from_body({"error": error}).kind in ("unavailable", "rate_limit")
+    }
+    assert retried == {
+        *("server_error", "rate_limit_exceeded", "vector_store_timeout"),
+        *("api_error", "overloaded_error", "rate_limit_error", "timeout_error"),
+    }
+
+
+@pytest.mark.parametrize("status", [200, 403])
+async def test_a_conversation_stopped_for_review_is_no_fault_of_key_or_content(transport, status):
+    error = {"type": "invalid_request_error", "code": "misalignment_policy_violation"}
+    with canned_server(status, {"error": error}) as (url, _):
+        chat = Conversation("openai-responses", transport=transport, endpoint=Endpoint(url, KEY))
+        with pytest.raises(ProviderError, match="stopped this conversation") as caught:
+            await chat.send("Hello.")
+    assert caught.value.kind == "blocked"
+
+
+async def test_a_provider_that_says_not_to_retry_is_obeyed(transport):
+    with canned_server(500, {"error": "Failed"}, {"x-should-retry": "false"}) as (url, _):
+        chat = Conversation("anthropic-messages", transport=transport, endpoint=Endpoint(url, KEY))
+        with pytest.raises(ProviderError) as caught:
+            await chat.send("Hello.")
+    assert (caught.value.kind, caught.value.retry_after) == ("unavailable", math.inf)
 
 
 CALL = '{"name": "read_file", "arguments": {"path": "a"}}'

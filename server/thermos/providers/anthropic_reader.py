@@ -6,7 +6,7 @@ from thermos.files import to_json
 from thermos.messages import Json
 from thermos.providers.base import Reply, StopReason, StreamListener
 from thermos.providers.content import arguments_object, legal_name, parse_arguments
-from thermos.providers.draft import ABRUPT, Draft, ended_early, without_nulls
+from thermos.providers.draft import ABRUPT, Draft, ended_early, failed_partway, without_nulls
 from thermos.providers.usage import anthropic_usage
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
@@ -20,7 +20,6 @@ _STOPS: dict[str, StopReason] = {
 _DELTA_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
-    "signature_delta": "signature",
     "input_json_delta": "partial_json",
 }
 
@@ -32,7 +31,7 @@ class AnthropicReader:
         self._deltas: dict[int, dict[str, list[str]]] = {}
         self._usage: Json = {}
         self._stop: StopReason = "end"
-        self._closed = False
+        self._closed = self._disowned = False
 
     def feed(self, event: Json) -> None:
         match event.get("type"):
@@ -60,6 +59,7 @@ class AnthropicReader:
             draft.diagnosis = reason["type"]
         if stop := message.get("stop_reason"):
             self._stop = _STOPS.get(stop, "end")
+            self._disowned = stop == "schema_enforcement_failed"
         if usage := message.get("usage"):
             self._usage |= without_nulls(usage)
             draft.set_usage(anthropic_usage(self._usage))
@@ -76,6 +76,8 @@ class AnthropicReader:
         if name := _DELTA_FIELDS.get(delta["type"]):
             self._deltas[index][name].append(delta[name])
             self._show(delta)
+        elif delta["type"] == "signature_delta":
+            self._blocks[index]["signature"] = delta["signature"]
         elif delta["type"] == "citations_delta":
             block = self._blocks[index]
             block["citations"] = [*block.get("citations", ()), delta["citation"]]
@@ -87,6 +89,8 @@ class AnthropicReader:
     def finish(self) -> Reply:
         if not self._closed:
             raise ended_early()
+        if self._disowned:
+            raise failed_partway()
         last = max(self._blocks, default=None)
         blocks = [
             block

@@ -24,6 +24,7 @@ FailureKind = Literal[
     "overflow",
     "cache_field",
     "switched_off",  # the model began to use a hosted tool that the user has switched off
+    "blocked",  # the provider's monitor stopped the agent, and only the user may go on
     "refused",  # any other objection to the request's content
 ]
 

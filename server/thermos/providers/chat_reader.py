@@ -5,9 +5,9 @@ from attrs import Factory, define
 from thermos.files import to_json
 from thermos.messages import Json
 from thermos.models.traits import Traits
-from thermos.providers.base import ProviderError, Reply, StopReason, StreamListener
+from thermos.providers.base import Reply, StopReason, StreamListener
 from thermos.providers.content import arguments_text, legal_name, parse_arguments
-from thermos.providers.draft import ABRUPT, Draft, ended_early, without_nulls
+from thermos.providers.draft import ABRUPT, Draft, ended_early, failed_partway, without_nulls
 from thermos.providers.usage import openai_usage
 
 _STOPS: dict[str, StopReason] = {
@@ -110,7 +110,7 @@ class ChatReader:
         if self._finish_reason is None:
             raise ended_early()
         if self._finish_reason in _FAILED:
-            raise ProviderError("unavailable", "The provider failed partway through its reply.")
+            raise failed_partway()
         stop = "refusal" if self._refused else _STOPS.get(self._finish_reason, "end")
         calls = []
         for call in self._calls:

@@ -70,5 +70,9 @@ def ended_early() -> ProviderError:
     return ProviderError("cut", "The provider's reply was cut off before it was complete.")
 
 
+def failed_partway() -> ProviderError:
+    return ProviderError("unavailable", "The provider failed partway through its reply.")
+
+
 def without_nulls(item: Json) -> Json:
     return {name: value for name, value in item.items() if value is not None}

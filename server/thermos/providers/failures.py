@@ -20,6 +20,8 @@ _DETAIL_LIMIT = 400
 # Tried in order on an error's codes and wording, each within the statuses that it can have.
 _REFUSALS = (200, 400, 413, 422, 500)
 _WORDINGS: tuple[tuple[FailureKind, tuple[int, ...], str], ...] = (
+    ("blocked", (200, 400, 403), r"misalignment_policy_violation"),
+    ("not_found", (200, 400, 403), r"data_residency_mismatch"),
     (
         "billing",
         (200, 400, 403, 429),
@@ -104,6 +106,7 @@ _SENTENCES: dict[FailureKind, str] = {
     "thinking": "{host} no longer accepts the model's earlier thinking.",
     "overflow": "The conversation is too long for the model's context window at {host}.",
     "cache_field": "{host} does not accept the field {field}.",
+    "blocked": "{host} has stopped this conversation for review. Check what the model has done.",
     "refused": "{host} refused the request.",
 }
 
@@ -139,7 +142,10 @@ class Failures:
             body = json.loads(text)
         except ValueError:
             body = _page_title(text)
-        return self.from_body(body, status, _retry_after(headers))
+        error = self.from_body(body, status, _retry_after(headers))
+        if error.retry_after is None and headers.get("x-should-retry") == "false":
+            error.retry_after = math.inf
+        return error
 
     def from_body(
         self, body: Any, status: int = 200, retry_after: float | None = None

@@ -3,8 +3,8 @@
 from thermos.messages import Json
 from thermos.providers.base import Reply, StopReason, StreamListener
 from thermos.providers.content import arguments_text, legal_name, parse_arguments
-from thermos.providers.draft import ABRUPT, Draft, ended_early, without_nulls
-from thermos.providers.usage import openai_usage
+from thermos.providers.draft import ABRUPT, Draft, ended_early, failed_partway, without_nulls
+from thermos.providers.usage import billed_searches, openai_usage
 
 
 class ResponsesReader:
@@ -12,6 +12,7 @@ class ResponsesReader:
         self._draft = Draft(listener, sent)
         self._items: list[Json] = []
         self._stop: StopReason | None = None
+        self._disowned = False
 
     def feed(self, event: Json) -> None:
         match event.get("type"):
@@ -34,6 +35,7 @@ class ResponsesReader:
     def _close(self, response: Json) -> None:
         self._items += (response.get("output") or [])[len(self._items) :]
         self._count(response)
+        self._disowned = response.get("status") in ("failed", "cancelled")
         self._draft.response_id = response.get("id")
         self._draft.upstream = response.get("provider")
         diagnostics = response.get("prompt_cache_diagnostics") or {}
@@ -54,11 +56,13 @@ class ResponsesReader:
                 and (item.get("action") or {}).get("type", "search") == "search"
                 for item in self._items
             )
-            self._draft.set_usage(openai_usage(usage, searches or None))
+            self._draft.set_usage(openai_usage(usage, billed_searches(response, searches)))
 
     def finish(self) -> Reply:
         if self._stop is None:
             raise ended_early()
+        if self._disowned:
+            raise failed_partway()
         wire: list[Json] = []
         reasoning: list[Json] = []
         for item in map(without_nulls, self._items):

@@ -45,6 +45,12 @@ def openai_usage(usage: Json, searches: int | None = None) -> Usage:
     )
 
 
+def billed_searches(response: Json, seen: int) -> int | None:
+    """OpenAI's own count, where it gives one."""
+    billed = _count(response, "tool_usage.web_search.num_requests")
+    return (seen if billed is None else billed) or None
+
+
 def _count(usage: Json, *paths: str) -> int | None:
     for path in paths:
         value: Any = usage
