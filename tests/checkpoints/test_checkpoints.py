@@ -51,7 +51,12 @@ class Project:
         return {change.path: change.status for change in await self.store.changes(*span)}
 
     async def undo(self, *spans, skip_conflicts=False):
-        return await self.store.restore(await self.store.plan(spans), skip_conflicts=skip_conflicts)
+        return await self.restore(await self.store.plan(spans), skip_conflicts=skip_conflicts)
+
+    async def restore(self, plan, skip_conflicts):
+        prepared = await self.store.prepare(plan, skip_conflicts=skip_conflicts)
+        await self.store.restore(prepared)
+        return prepared.span
 
 
 @pytest.fixture
@@ -88,7 +93,7 @@ async def test_only_edits_that_would_be_lost_are_conflicts(project, skip):
     plan = await project.store.plan([one, two])
     assert plan.paths == ("between", "earlier", "since")
     assert plan.conflicts == ("between", "since")
-    await project.store.restore(plan, skip_conflicts=skip)
+    await project.restore(plan, skip_conflicts=skip)
     kept = {"between": b"2", "since": b"user"} if skip else {"between": b"0", "since": b"0"}
     assert project.files() == {"earlier": b"user", "mine": b"user", **kept}
 
@@ -97,7 +102,7 @@ async def test_a_stale_plan_is_refused(project):
     plan = await project.store.plan([await project.turn({"a": b"1", "b": b"1"})])
     project.put({"b": b"2"})
     with pytest.raises(ThermosError, match="b has changed"):
-        await project.store.restore(plan, skip_conflicts=False)
+        await project.restore(plan, skip_conflicts=False)
     assert project.files() == {"a": b"1", "b": b"2"}
 
 
@@ -149,7 +154,7 @@ async def test_content_that_no_snapshot_holds_is_never_destroyed(project, monkey
     files = project.files()
     plan = await project.store.plan([span])
     assert (plan.paths, plan.blocked) == ((), ("a", "b", "c"))
-    await project.store.restore(plan, skip_conflicts=False)
+    await project.restore(plan, skip_conflicts=False)
     assert project.files() == files
 
 
@@ -219,7 +224,7 @@ async def test_nothing_is_written_through_a_linked_folder(project, tmp_path):
     (project.root / "d").rename(tmp_path / "outside")
     (project.root / "d").symlink_to(tmp_path / "outside")
     with pytest.raises(ThermosError, match="has changed"):
-        await project.store.restore(early, skip_conflicts=False)
+        await project.restore(early, skip_conflicts=False)
     assert (await project.store.plan([span])).blocked == ("d/f",)
     assert not list((tmp_path / "outside").iterdir())
 

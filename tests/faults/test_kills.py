@@ -6,14 +6,16 @@ import re
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import count
 
 import pytest
 
 from tests.support.client import RequestError
 from tests.support.effort import effort
-from tests.support.forks import FAIL_ONCE, STAY_FULL
+from tests.support.forks import FAIL_ONCE, KILL, STAY_FULL
 from tests.support.frames import SidecarGoneError
 from tests.support.player import PHASES, Player
+from tests.support.replies import calling
 from tests.support.rig import APIS
 
 TASKS, KILLS_PER_TASK = effort((3, 3), (40, 25))
@@ -27,8 +29,8 @@ def tally(request):
     yield kills, sizes
     for index, title in enumerate(("phase", "place")):
         spread = Counter()
-        for key, count in kills.items():
-            spread[key[index]] += count
+        for key, number in kills.items():
+            spread[key[index]] += number
         print(f"\n{kills.total()} kills by {title}: {dict(spread.most_common())}")
 
 
@@ -91,7 +93,8 @@ async def test_a_killed_task_loses_nothing_and_repeats_nothing(forks, make_rig, 
                     kills["open", await kill_while_opening(player, forks, chance)] += 1
                 await player.recover(phase, chance)
                 notices = await player.task.chat("notice")
-                assert not [each for each in notices if each["level"] == "warning"]
+                warnings = [each["text"] for each in notices if each["level"] == "warning"]
+                assert all(text.startswith("A rewind was cut short") for text in warnings)
                 kills[phase, place] += 1
             await player.go_on()
             player.check(phase, first)
@@ -120,3 +123,35 @@ async def test_a_disk_that_fills_up_loses_nothing_and_repeats_nothing(forks, mak
         player.check(phase, first)
     await rig.restart(player.task)
     assert "damaged" not in str(await player.task.chat("notice"))
+
+
+@pytest.mark.parametrize("fate", [KILL, FAIL_ONCE])
+async def test_a_rewind_cut_short_at_any_write_loses_no_file(forks, forked, fate):
+    rig, names = forked, ("a.txt", "b.txt", "c.txt")
+    for name in names[:2]:
+        rig.write(name, "old")
+    task = await rig.start()
+    rig.sim.script(calling("run_command", command=f"echo new | tee {' '.join(names)}"))
+    await task.send("Change them.")
+    rig.write("a.txt", "mine")
+    (message,) = await task.chat("user")
+
+    def files():
+        return {path.name: path.read_text().strip() for path in rig.workspace.glob("*.txt")}
+
+    before, told = files(), 0
+    for writes in count(1, effort(2, 1)):
+        forks.arm(writes, 0.5, fate)
+        with suppress(SidecarGoneError, RequestError):
+            await task.call(
+                "rewind", item_id=message["id"], chat=True, files=True, conflicts="overwrite"
+            )
+        if forks.read()[0]:
+            break
+        forks.disarm()
+        await rig.restart(task, kill=True)
+        if not await task.chat("user"):
+            told += "cut short" in str(await task.chat("notice"))
+            await task.call("rewind", chat=True, files=True)
+        assert files() == before and await task.chat("user") == [message]
+    assert (told or fate != KILL) and files() == {"a.txt": "old", "b.txt": "old"}

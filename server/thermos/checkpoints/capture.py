@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shutil
 import stat
 import subprocess
@@ -56,10 +55,7 @@ def capture(shadow: Shadow, exclusions: Exclusions, also: Collection[str]) -> st
 
 def _attempt(shadow: Shadow, exclusions: Exclusions, also: Collection[str]) -> str:
     """Works on a copy of the index, so that a killed sidecar's Git can harm no later one."""
-    for leftover in shadow.git_dir.glob("draft-*"):
-        with suppress(OSError):
-            leftover.unlink()
-    index, draft = shadow.git_dir / "index", shadow.git_dir / f"draft-{secrets.token_hex(8)}"
+    index, draft = shadow.git_dir / "index", shadow.new_draft()
     with suppress(FileNotFoundError):
         shutil.copy2(index, draft)  # Git needs its time, to spot edits made in the same second.
     copied = signature(draft)

@@ -2,10 +2,12 @@
 
 import json
 import os
+import secrets
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -73,6 +75,13 @@ class Shadow:
     @property
     def home(self) -> Path:
         return Path(self._environment.get("THERMOS_HOME") or self.folder).expanduser().resolve()
+
+    def new_draft(self) -> Path:
+        """A name for a working copy of the index. The caller holds the lock."""
+        for leftover in self.git_dir.glob("draft-*"):
+            with suppress(OSError):
+                leftover.unlink()
+        return self.git_dir / f"draft-{secrets.token_hex(8)}"
 
     def with_index(self, index: Path) -> "Shadow":
         return evolve(self, environment={**self._environment, "GIT_INDEX_FILE": str(index)})

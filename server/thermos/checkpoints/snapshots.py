@@ -12,7 +12,7 @@ from functools import lru_cache
 from attrs import astuple, frozen
 
 from thermos.atomic import write_atomically
-from thermos.checkpoints.shadow import GitError, Shadow, split
+from thermos.checkpoints.shadow import GitError, Shadow, join, split
 from thermos.errors import ThermosError
 
 FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
@@ -68,6 +68,17 @@ def save(shadow: Shadow, left_out: Collection[str], taken_in: Mapping[str, Versi
     if _latest_id(shadow) != commit:
         write_atomically(shadow.git_dir / "HEAD", f"{commit}\n".encode())
     return commit
+
+
+def save_edited(shadow: Shadow, snapshot_id: str, changes: Collection[Edit]) -> str:
+    """Stores a snapshot as it would be after these edits."""
+    base, draft = load(shadow, snapshot_id), shadow.new_draft()
+    records = [f"0 {'0' * 40}\t{each.path}" for each in changes if each.new is None]
+    records += [f"{each.new.mode} {each.new.blob}\t{each.path}" for each in changes if each.new]
+    shadow = shadow.with_index(draft)
+    shadow.run("read-tree", base.id)
+    shadow.run("update-index", "-z", "--index-info", stdin=join(records))
+    return save(shadow, base.left_out, base.taken_in)
 
 
 def load(shadow: Shadow, snapshot_id: str) -> Snapshot:

@@ -42,6 +42,13 @@ class RestorePlan:
         return tuple(edit.path for edit in self.edits)
 
 
+@frozen
+class Restore:
+    edits: tuple[Edit, ...]
+    span: tuple[str, str]
+    """The snapshots before it and, once it is done, after it."""
+
+
 class Checkpoints:
     """Once begun, a snapshot or a restore runs to its end, even if its caller is cancelled."""
 
@@ -76,9 +83,16 @@ class Checkpoints:
         """How to undo what changed within the spans, which come oldest first."""
         return await self._write(lambda shadow: self._plan(shadow, spans))
 
-    async def restore(self, plan: RestorePlan, *, skip_conflicts: bool) -> tuple[str, str]:
-        """Returns the span of the restore itself."""
-        return await self._write(lambda shadow: self._restore(shadow, plan, skip_conflicts))
+    async def prepare(self, plan: RestorePlan, *, skip_conflicts: bool) -> Restore:
+        """Changes no file, so that the way back can be stored first."""
+        return await self._write(lambda shadow: self._prepare(shadow, plan, skip_conflicts))
+
+    async def restore(self, prepared: Restore) -> None:
+        def restore(shadow: Shadow) -> None:
+            _require_unchanged(worktree.changed(self._workspace, prepared.edits))
+            worktree.apply(shadow, prepared.edits)
+
+        await self._write(restore)
 
     def _plan(self, shadow: Shadow, spans: Sequence[tuple[str, str]]) -> RestorePlan:
         first: dict[str, Edit] = {}
@@ -107,26 +121,17 @@ class Checkpoints:
         )
         return RestorePlan(tuple(edits), tuple(conflicts), tuple(sorted(blocked)))
 
-    def _restore(self, shadow: Shadow, plan: RestorePlan, skip_conflicts: bool) -> tuple[str, str]:
-        skipped = set(plan.conflicts if skip_conflicts else ())
+    def _prepare(self, shadow: Shadow, plan: RestorePlan, skip_conflicts: bool) -> Restore:
         before = self._capture(shadow, plan.paths)
         current = snapshots.versions(shadow, before, plan.paths)
-        stale = worktree.obstructed(self._workspace, plan.edits) | {
-            edit.path
-            for edit in plan.edits
-            if current.get(edit.path) != edit.old
-            or (edit.old and not worktree.holds(self._workspace / edit.path, edit.old))
-        }
-        if stale:
-            raise ThermosError(
-                f"{min(stale)} has changed since the restore was planned. "
-                "Nothing was restored: try again."
-            )
+        _require_unchanged({edit.path for edit in plan.edits if current.get(edit.path) != edit.old})
+        _require_unchanged(worktree.changed(self._workspace, plan.edits))
+        skipped = set(plan.conflicts if skip_conflicts else ())
         edits = [edit for edit in plan.edits if edit.path not in skipped]
         # A file that is skipped stays, and may be in the way of another.
         skipped = worktree.obstructed(self._workspace, edits)
-        worktree.apply(shadow, [edit for edit in edits if edit.path not in skipped])
-        return before, self._capture(shadow, plan.paths)
+        edits = [edit for edit in edits if edit.path not in skipped]
+        return Restore(tuple(edits), (before, snapshots.save_edited(shadow, before, edits)))
 
     def _capture(self, shadow: Shadow, also: Collection[str]) -> str:
         exclusions = Exclusions.read(self._workspace, (self._folder, shadow.home))
@@ -164,6 +169,14 @@ class Checkpoints:
             raise ThermosError("Another Thermos is busy with these checkpoints.") from error
         except OSError as error:
             raise ThermosError(f"Cannot use this workspace's checkpoints: {error}.") from error
+
+
+def _require_unchanged(changed: Collection[str]) -> None:
+    if changed:
+        raise ThermosError(
+            f"{min(changed)} has changed since the restore was planned. "
+            "Nothing was restored: try again."
+        )
 
 
 def _change(edit: Edit) -> FileChange:

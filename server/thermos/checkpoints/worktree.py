@@ -13,6 +13,12 @@ from thermos.checkpoints.shadow import Shadow
 from thermos.checkpoints.snapshots import EXECUTABLE, LINK, Edit, Version, folders_of
 from thermos.errors import ThermosError
 
+PARTLY_RESTORED = "Only some files may have been restored. Undo the rewind to get them all back."
+
+
+class PartlyRestoredError(ThermosError):
+    pass
+
 
 def obstructed(workspace: Path, edits: Sequence[Edit]) -> set[str]:
     """The paths that something is in the way of, which these edits do not remove."""
@@ -20,7 +26,15 @@ def obstructed(workspace: Path, edits: Sequence[Edit]) -> set[str]:
     return {edit.path for edit in edits if _is_obstructed(workspace, edit, removed)}
 
 
-def holds(path: Path, version: Version) -> bool:
+def changed(workspace: Path, edits: Sequence[Edit]) -> set[str]:
+    """The paths that are no longer as these edits expect."""
+    differ = {
+        edit.path for edit in edits if edit.old and not _holds(workspace / edit.path, edit.old)
+    }
+    return differ | obstructed(workspace, edits)
+
+
+def _holds(path: Path, version: Version) -> bool:
     """By content, since a file can change and keep its size and time."""
     if path.is_symlink():
         data = os.fsencode(os.readlink(path).replace(os.sep, "/"))  # noqa: PTH115 (Path's tidies)
@@ -38,11 +52,12 @@ def apply(shadow: Shadow, edits: Sequence[Edit]) -> None:
     try:
         _apply(shadow, edits, done)
     except (OSError, ThermosError) as error:
-        outcome = "Some files were restored and others were not."
-        with suppress(OSError, ThermosError):
+        failure = f"Cannot restore the files: {error}."
+        try:
             _apply(shadow, [Edit(edit.path, edit.new, edit.old) for edit in done], [])
-            outcome = "The files are as they were."
-        raise ThermosError(f"Cannot restore the files: {error}. {outcome}") from error
+        except (OSError, ThermosError):
+            raise PartlyRestoredError(f"{failure} {PARTLY_RESTORED}") from error
+        raise ThermosError(f"{failure} The files are as they were.") from error
 
 
 def _apply(shadow: Shadow, edits: Sequence[Edit], done: list[Edit]) -> None:

@@ -64,7 +64,7 @@ class History:
             self.chat.put(item)
         return entry
 
-    async def branch(self, parent: str, event: entries.Branched) -> None:
+    async def branch(self, parent: str, event: entries.Branched | entries.Noted) -> None:
         conversation, items = await asyncio.to_thread(replay, self.transcript.trace(parent))
         entry = self.transcript.append(event, self._clock.now(), parent=parent, durable=True)
         conversation.apply(entry)

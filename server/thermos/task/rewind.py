@@ -4,13 +4,15 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from thermos.checkpoints.store import RestorePlan
+from thermos.checkpoints.store import Restore, RestorePlan
+from thermos.checkpoints.worktree import PARTLY_RESTORED, PartlyRestoredError
 from thermos.errors import ThermosError
 from thermos.files import decode_text
 from thermos.store import entries
 from thermos.store.entries import Entry, FileSpan
 from thermos.task.agent import Agent
 from thermos.task.file_changes import FileChanges, spans_in, spans_of_turn, unrecorded_edits
+from thermos_protocol.chat import NoticeItem
 from thermos_protocol.history import FileVersions, RewindPreview
 
 _LISTED_CONFLICTS = 10
@@ -30,6 +32,9 @@ class Rewinder:
         self._history = agent.history
         self._changes = changes
         self._store = agent.context.workspace.checkpoints
+        last = agent.history.transcript.branch[-1].event
+        if isinstance(last, entries.Branched) and last.restored:
+            agent.history.notice("warning", f"A rewind was cut short. {PARTLY_RESTORED}")
 
     async def preview(self, item_id: str | None) -> RewindPreview:
         try:
@@ -62,10 +67,14 @@ class Rewinder:
         history, destination = self._history, self._destination(item_id)
         parent = destination.parent if chat else None
         tip = history.transcript.branch[-1].id
-        span = await self._restore(item_id, conflicts) if files else None
+        prepared = await self._prepare(item_id, conflicts) if files else None
+        span = prepared.span if prepared else None
         if not (parent or span):
             raise ThermosError("There is nothing to rewind.")
+        # Stored before any file changes, so that a crash or a full disk cannot lose the way back.
         await history.branch(parent or tip, entries.Branched(tip if parent else None, span))
+        if prepared:
+            await self._restore(prepared, tip)
         if span and not parent:
             history.add(FileSpan(*span))  # The chat goes on, so a later rewind must know of it.
         if item_id and not files:  # So must it of the changes that stay while their turns go.
@@ -75,7 +84,19 @@ class Rewinder:
         what = "chat and files were" if parent and span else "chat was" if parent else "files were"
         history.notice("info", f"The {what} {'rewound' if item_id else 'put back'}.")
 
-    async def _restore(self, item_id: str | None, conflicts: str | None) -> tuple[str, str] | None:
+    async def _restore(self, prepared: Restore, tip: str) -> None:
+        for span in self._context.workspace.open_spans:  # Another task is at work.
+            span.by_others.update(edit.path for edit in prepared.edits)
+        try:
+            await self._store.restore(prepared)
+        except PartlyRestoredError:
+            raise
+        except ThermosError as error:
+            notice = NoticeItem(entries.new_id(), "warning", f"Nothing was rewound. {error}")
+            await self._history.branch(tip, entries.Noted(notice))
+            raise
+
+    async def _prepare(self, item_id: str | None, conflicts: str | None) -> Restore | None:
         plan, unsaved = await self._plan(item_id)
         if plan.conflicts and conflicts is None:
             names = ", ".join(plan.conflicts[:_LISTED_CONFLICTS])
@@ -86,9 +107,7 @@ class Rewinder:
             raise ThermosError(f"Save or revert {', '.join(unsaved)} in the editor first.")
         if not plan.paths:
             return None
-        for span in self._context.workspace.open_spans:  # Another task is at work.
-            span.by_others.update(plan.paths)
-        return await self._store.restore(plan, skip_conflicts=conflicts == "keep")
+        return await self._store.prepare(plan, skip_conflicts=conflicts == "keep")
 
     async def _plan(self, item_id: str | None) -> tuple[RestorePlan, list[str]]:
         await self._changes.pause()
