@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from tests.support.client import until
+from tests.support.inputs import described
+from tests.support.replies import calling
 from tests.support.wire import assert_each_extends
 from thermos.simulator import Call, Fault, Reply
 
@@ -96,4 +98,24 @@ async def test_the_provider_stops_fetching_once_the_route_is_local(rig):
     await task.send()
     await task.send()
     assert not rig.sent("example.com/unasked")
+    assert_each_extends(rig.steps)
+
+
+@pytest.mark.parametrize("by", ["command", "skill", "fork"])
+async def test_a_list_of_tools_binds_the_provider_while_it_holds(rig, by):
+    for file in ("skills/ship/SKILL.md", "subagents/scout.md"):
+        rig.write(f".agents/{file}", described("Reads", extra="tools: Read\n"))
+    task = await searching(rig)
+    first = {
+        "skill": [calling("load", name="ship")],
+        "fork": [calling("run_subagent", prompt="Look.", agent="scout", fork=True)],
+    }
+    rig.sim.script(*first.get(by, []), Reply(searches=["private plans"]), Reply("Without it."))
+    assert (await task.send("/ship" if by == "command" else "Go."))["status"] == "idle"
+    assert b"A call to web_search was stopped" in b"".join(e.raw for e in rig.sim.exchanges)
+    assert not any(b"private plans" in each.raw for each in rig.sim.exchanges)
+    rig.sim.script(Reply("Found.", searches=["flask"]))
+    await task.send()
+    await task.send()
+    assert rig.sent("flask")
     assert_each_extends(rig.steps)

@@ -63,7 +63,7 @@ class Agent:
             mode=self.context.choices.mode,
             checklist=self.history.conversation.checklist,
             refused_tools=refused_hosted_tools(
-                self.prompts.prompt, self.context.config.last_settings()
+                self.prompts.prompt, self.context.config.last_settings(), self.requester.refusal
             ),
         )
 
@@ -81,6 +81,15 @@ class Agent:
         toolset: Toolset,
         limits: TurnLimits,
         steer: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        self.requester.refusal = toolset.refusal
+        try:
+            await self._loop(toolset, limits, steer)
+        finally:
+            self.requester.refusal = None
+
+    async def _loop(
+        self, toolset: Toolset, limits: TurnLimits, steer: Callable[[], Awaitable[None]] | None
     ) -> None:
         history, failures = self.history, FailureStreak()
         while True:

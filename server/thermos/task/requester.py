@@ -79,6 +79,8 @@ class Requester:
         self.profile = profile
         self.prices = PriceBook()
         self.retry: Retry | None = None
+        self.refusal: Callable[[str], str | None] | None = None
+        """The running turn's reason, if any, to refuse a tool."""
         self.began = asyncio.Event()
         """Set once a response has begun, from when on its prefix can be read by others."""
 
@@ -178,7 +180,7 @@ class Requester:
                 scope.endpoint,
                 replay.request,
                 _Stream(charge, live, on_accepted),
-                refused_hosted_tools(scope.prompt, scope.settings),
+                refused_hosted_tools(scope.prompt, scope.settings, self.refusal),
             )
         except ProviderError as error:
             # OpenAI opens its stream first, and only then looks at the content.

@@ -1,6 +1,7 @@
 """Fixes everything about one request before it is sent. A later change affects the next."""
 
 import asyncio
+from collections.abc import Callable
 from functools import cached_property
 
 from attrs import frozen
@@ -18,13 +19,18 @@ from thermos.providers.base import Adapter, Endpoint
 from thermos.providers.registry import adapter_for
 
 
-def refused_hosted_tools(prompt: FrozenPrompt, settings: Settings) -> tuple[str, ...]:
-    """Those in the frozen prompt that the settings no longer let the provider run."""
+def refused_hosted_tools(
+    prompt: FrozenPrompt, settings: Settings, refusal: Callable[[str], str | None] | None
+) -> tuple[str, ...]:
+    """Those in the frozen prompt that the settings, or a list of tools, do not allow."""
     routes = {"web_search": settings.web_search_route, "web_fetch": settings.web_fetch_route}
     return tuple(
         name
         for name in sorted(hosted_tools(prompt.runtime, prompt.head.traits))
-        if not settings.web or routes[name] != "hosted" or matches_any(name, settings.denied_tools)
+        if not settings.web
+        or routes[name] != "hosted"
+        or matches_any(name, settings.denied_tools)
+        or (refusal and refusal(name))
     )
 
 
