@@ -55,6 +55,18 @@ async def test_always_allow_is_remembered_for_that_command_alone(rig, other):
     assert not (rig.workspace / "b").exists()
 
 
+async def test_always_allowing_edits_does_not_cover_thermos_own_files(rig):
+    rig.workspace = rig.home.parent
+    task = await rig.start("ask")
+    paths = ("a.txt", "b.txt", "home/mcp.json")
+    rig.sim.script(Reply(calls=[Call("write_file", {"path": p, "content": "{}"}) for p in paths]))
+    turn = task.begin()
+    await task.answer("always")
+    assert (await task.answer("deny"))["reason"] == "home/mcp.json is one of Thermos's own files"
+    await turn
+    assert [item["status"] for item in await task.chat("tool")] == ["done", "done", "denied"]
+
+
 async def test_a_file_read_before_a_restart_and_changed_since_is_not_overwritten(rig):
     target = rig.write("a.txt", "one\n")
     task = await rig.start()

@@ -77,6 +77,7 @@ class TaskContext:
             seen=seen,
             environment=config.child_environment(),
             jobs=self.jobs,
+            home=config.home,
             shell=config.last_settings().shell or None,
             ripgrep=config.environ.get("THERMOS_RIPGREP"),
             redact=config.redact,

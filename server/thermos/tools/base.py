@@ -36,6 +36,8 @@ class ToolContext:
     ripgrep: str | None = None
     redact: Callable[[str], str] = str
     """Removes API keys from text that is about to be shown or stored."""
+    home: Path | None = None
+    """Thermos's own, which may lie inside the workspace."""
 
 
 @frozen

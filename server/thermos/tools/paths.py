@@ -43,6 +43,8 @@ def check_path(given: str | Path, context: ToolContext, *, writing: bool = False
         needs.append(Need(f"{shown} may hold secrets"))
     if writing and ".git" in plain_name(f"{shown}/{show(named, context.workspace)}").split("/"):
         needs.append(Need(f"{shown} is one of Git's own files"))
+    if writing and not needs and _is_own(path, context):
+        needs.append(Need(f"{shown} is one of Thermos's own files"))
     if writing and not needs:
         needs.append(Need(f"Changes {shown}", EDIT_GRANT))
     return CheckedPath(path, shown, tuple(needs), named)
@@ -55,6 +57,13 @@ def show(path: Path, workspace: Path) -> str:
 def _resolve(path: Path) -> Path:
     # At a symlink loop realpath gives up and tidies the rest, which may hold further links.
     return Path(os.path.realpath(os.path.realpath(path)))
+
+
+def _is_own(path: Path, context: ToolContext) -> bool:
+    """They hold grants and name programs, so the grant to edit does not cover them."""
+    if not (context.home and context.home.is_relative_to(context.workspace)):
+        return False
+    return Path(str(path).casefold()).is_relative_to(str(context.home).casefold())
 
 
 def _readable(path: Path, context: ToolContext) -> bool:
