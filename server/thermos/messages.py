@@ -105,6 +105,8 @@ class Usage:
     output: int | None = None
     searches: int | None = None
     reported_usd: float | None = None
+    price_factor: float | None = None
+    """On every token, where the provider says that it served the request at a premium."""
 
     @property
     def uncached(self) -> int | None:

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.support.providers import canned_server
 from tests.support.rig import APIS
 from tests.support.tls import serve_over_tls
 from tests.support.wire import assert_each_extends, assert_each_reads_the_last
@@ -113,3 +114,27 @@ async def test_a_certificate_in_the_systems_store_is_trusted(any_rig, certificat
     serve_over_tls(any_rig, certificate)
     task = await any_rig.start()
     assert (await any_rig.finish(task.send()))["status"] == "idle"
+
+
+async def answered_with(rig, **fields):
+    usage = {"input_tokens": 1000, "cache_read_input_tokens": 9000, "output_tokens": 100}
+    usage |= fields.pop("usage", {})
+    with canned_server(200, {"type": "message", "content": [], "usage": usage} | fields) as server:
+        rig.set_profiles(main=rig.profile(rig.api, baseUrl=server[0]))
+        task = await rig.start()
+        await task.send()
+    return task
+
+
+async def test_inference_in_the_us_only_is_booked_at_its_premium(rig):
+    tasks = [await answered_with(rig, usage={"inference_geo": geo}) for geo in ("global", "us")]
+    usual, dearer = [(await task.call("getReport"))["totals"] for task in tasks]
+    for figure in ("usd", "savedUsd"):
+        assert 0 < dearer[figure] == pytest.approx(1.1 * usual[figure])
+
+
+async def test_a_refusal_comes_with_the_providers_reason(rig):
+    details = {"type": "refusal", "category": "cyber", "explanation": "It looks like an exploit."}
+    task = await answered_with(rig, stop_reason="refusal", stop_details=details)
+    (notice,) = await task.chat("notice")
+    assert notice["text"] == "The model declined to answer. It looks like an exploit."

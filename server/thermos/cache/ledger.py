@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import fsum
 
-from attrs import frozen
+from attrs import astuple, frozen
 
 from thermos.messages import Usage
 from thermos.models.traits import Lifetime, PriceList, Prices
@@ -37,10 +37,15 @@ def cost(usage: Usage, prices: PriceList | None) -> float | None:
         return usage.reported_usd
     if prices is None or usage.prompt is None:
         return None
-    rates = prices.at(usage.prompt)
+    rates = rates_for(usage, prices)
     read_and_output = (usage.read or 0) * rates.read + (usage.output or 0) * rates.output
     searches = (usage.searches or 0) * prices.search_usd
     return unread_cost(usage, rates) + read_and_output / MILLION + searches
+
+
+def rates_for(usage: Usage, prices: PriceList) -> Prices:
+    rates, factor = prices.at(usage.prompt or 0), usage.price_factor
+    return Prices(*(rate * factor for rate in astuple(rates))) if factor else rates
 
 
 def unread_cost(usage: Usage, rates: Prices) -> float:
@@ -58,7 +63,7 @@ def saving(usage: Usage, prices: PriceList | None, purpose: Purpose) -> float | 
         return None if spent is None else -spent
     if prices is None or usage.prompt is None or (usage.read is None and usage.written is None):
         return None
-    rates = prices.at(usage.prompt)
+    rates = rates_for(usage, prices)
     without_cache = usage.prompt * rates.input / MILLION
     return without_cache - (usage.read or 0) * rates.read / MILLION - unread_cost(usage, rates)
 

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from thermos.cache.ledger import MILLION, unread_cost
+from thermos.cache.ledger import MILLION, rates_for, unread_cost
 from thermos.cache.state import Warmth, falls_short
 from thermos.messages import Usage
 from thermos.models.traits import CacheTraits, Lifetime, PriceList
@@ -72,7 +72,7 @@ def diagnose(
     )
     usd = None
     if prices is not None:
-        rates = prices.at(usage.prompt)
+        rates = rates_for(usage, prices)
         paid_per_token = unread_cost(usage, rates) / (usage.prompt - usage.read)
         usd = tokens * (paid_per_token - rates.read / MILLION)
     price = "" if usd is None else f", which cost {_dollars(usd)} extra"

@@ -60,6 +60,8 @@ class AnthropicReader:
         if stop := message.get("stop_reason"):
             self._stop = _STOPS.get(stop, "end")
             self._disowned = stop == "schema_enforcement_failed"
+        if details := message.get("stop_details"):
+            draft.objection = details.get("explanation") or details.get("category")
         if usage := message.get("usage"):
             self._usage |= without_nulls(usage)
             draft.set_usage(anthropic_usage(self._usage))

@@ -89,6 +89,8 @@ class Reply:
     """The provider's own reason for a cache miss, such as `system_changed`."""
     upstream: str | None = None
     """Which provider a router chose."""
+    objection: str | None = None
+    """The provider's own reason for a refusal."""
 
 
 class ProviderError(ThermosError):

@@ -23,6 +23,7 @@ class Draft:
         self.response_id: str | None = None
         self.diagnosis: str | None = None
         self.upstream: str | None = None
+        self.objection: str | None = None
 
     @property
     def text(self) -> str:
@@ -62,7 +63,7 @@ class Draft:
         message = AssistantMessage(self.text, "".join(self._thinking), tuple(self._calls))
         recorded = Recorded(message, wire)
         # These are stored as text, so a server's number would make the ledger unreadable.
-        labels = (self.response_id, self.diagnosis, self.upstream)
+        labels = (self.response_id, self.diagnosis, self.upstream, self.objection)
         return Reply(recorded, self._usage, stop, *(str(each) if each else None for each in labels))
 
 

@@ -5,6 +5,8 @@ from typing import Any
 from thermos.messages import Json, Usage
 
 _IMPLAUSIBLE = 10**12
+_US_ONLY_FACTOR = 1.1
+"""An organisation can make US-only inference its default, so no request need ask for it."""
 
 
 def anthropic_usage(usage: Json) -> Usage:
@@ -20,6 +22,7 @@ def anthropic_usage(usage: Json) -> Usage:
         output=_count(usage, "output_tokens"),
         searches=_count(usage, "server_tool_use.web_search_requests"),
         reported_usd=_cost(usage),
+        price_factor=_US_ONLY_FACTOR if usage.get("inference_geo") == "us" else None,
     )
 
 

@@ -119,7 +119,8 @@ class Agent:
                 failures.observe(step.outcomes)
                 await limits.after_tools(failures)
             elif notice := _STOP_NOTICES.get(reply.stop):
-                return history.notice("warning", notice)
+                objection = self.context.config.redact(reply.objection or "")
+                return history.notice("warning", f"{notice} {objection}".rstrip())
             elif not reply.recorded.wire:
                 return history.notice("warning", "The model gave an empty reply.")
             elif reply.stop != "pause":
