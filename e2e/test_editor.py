@@ -195,7 +195,25 @@ def test_stop_plan_switch_compact_and_new_task(open_window, provider, repository
     assert b"Here is the plan" not in provider.exchanges[-1].raw
 
 
-def test_a_python_that_does_not_run_gives_one_message(open_window, tmp_path):
+def test_a_launch_setting_that_does_not_work_gives_one_message(open_window, code_server, tmp_path):
     window = open_window(machine={"thermos.pythonPath": str(tmp_path / "python")})
-    expect(window.panel.get_by_role("alert")).to_contain_text("not a working Python 3.11 or newer")
+    alert = window.panel.get_by_role("alert")
+    expect(alert).to_contain_text("not a working Python 3.11 or newer")
+
+    def name_a_sidecar(name, script):
+        program = tmp_path / name
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+        code_server.configure(machine={"thermos.sidecarPath": str(program)})
+
+    # Correcting the setting does not wait for the silent program to run out of time.
+    name_a_sidecar("silent", "trap '' TERM; sleep 600")
+    window.wait_until(code_server.sidecars)
+    silent = code_server.sidecars()[0]
+    name_a_sidecar("broken", "exit 3")
+    expect(alert).to_contain_text(
+        "broken stopped while starting (exit code 3). thermos.sidecarPath"
+    )
+    assert not silent.is_running()
+    assert "did not answer" not in code_server.extension_log()
     expect(window.page.locator(".notification-toast", has_text="Thermos")).to_have_count(0)

@@ -34,6 +34,7 @@ def test_a_new_user_works_through_a_task(open_window, provider, repository, code
     assert Path(sidecar.cmdline()[0]).is_relative_to(code_server.storage)
     assert str(ROOT / ".venv") not in sidecar.environ()["PATH"]
     assert not Path(sidecar.cwd()).is_relative_to(ROOT)
+    assert "ELECTRON_RUN_AS_NODE" not in sidecar.environ()
     assert Path(sidecar.environ()["THERMOS_RIPGREP"]).is_file()
     panel.get_by_label("Base URL").fill(provider.base_url("anthropic-messages"))
     window.button("Enter API key").click()

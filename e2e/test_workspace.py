@@ -83,7 +83,7 @@ def test_a_task_starts_in_the_root_of_the_active_file(open_window, provider, rep
 
     window.open_file("home page.txt")
     expect(root).to_have_value(site.as_uri())
-    for keys in ("Control+Home", "Shift+End", "Control+Alt+l"):
+    for keys in ("Control+Home", "Shift+End", "Shift+Alt+l"):
         window.page.keyboard.press(keys)
     expect(window.message).to_have_value('@"home page.txt":1-1 ')
     window.button("Send").click()

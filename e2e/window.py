@@ -1,6 +1,7 @@
 """One editor window, driven as a user would."""
 
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 
 from playwright.sync_api import Browser, FilePayload, Locator, Page, Playwright, expect
@@ -8,11 +9,15 @@ from playwright.sync_api import Browser, FilePayload, Locator, Page, Playwright,
 FIRST_START_MS = 240_000
 _FOLDERS_MS = 10_000
 _LOADS = 6
+_POLLS = 1200
 _BROWSER_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+_COPY_IMAGE = """(bytes) => navigator.clipboard.write([
+    new ClipboardItem({ "image/png": new Blob([new Uint8Array(bytes)], { type: "image/png" }) }),
+])"""
 
 
 def chromium_path(playwright: Playwright) -> str:
@@ -94,6 +99,11 @@ class Window:
         self.panel.locator("input[type=file]").set_input_files(file)
         expect(self.panel.locator(".composer img")).to_be_visible()
 
+    def paste(self, png: bytes) -> None:
+        self.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        self.page.evaluate(_COPY_IMAGE, list(png))
+        self.message.press("ControlOrMeta+v")
+
     def send(self, text: str, button: str = "Send") -> None:
         self.message.fill(text)
         self.button(button).click()
@@ -102,6 +112,13 @@ class Window:
     def expect_reply(self, text: str) -> None:
         expect(self.chat).to_contain_text(text)
         expect(self.button("Stop")).to_be_hidden()
+
+    def wait_until(self, holds: Callable[[], object]) -> None:
+        for _ in range(_POLLS):
+            if holds():
+                return
+            self.page.wait_for_timeout(50)
+        raise AssertionError("It never happened.")
 
     def reload(self) -> None:
         with self.page.expect_navigation():

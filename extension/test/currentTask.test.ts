@@ -2,7 +2,7 @@ import { beforeEach, expect, test, vi } from "vitest";
 import { CurrentTask } from "../src/host/currentTask";
 import { showError, warn } from "../src/host/notifications";
 import { task } from "./host";
-import { EventEmitter, window, workspace } from "./vscode";
+import { EventEmitter, uri, window, workspace } from "./vscode";
 
 const LINK = "[Details](command:thermos.restart)";
 const INERT = "[Details] (command:thermos.restart)";
@@ -44,7 +44,10 @@ test("a task that cannot be reopened leaves the panel free", async () => {
 });
 
 test("a mention keeps the next task in the folder that it is relative to", () => {
-  workspace.workspaceFolders = ["shop", "site"].map((name) => ({ name, uri: `file:///${name}` }));
+  workspace.workspaceFolders = ["shop", "site"].map((name) => ({
+    name,
+    uri: uri(`file:///${name}`),
+  }));
   const { current } = open();
   current.holdForMention();
   workspace.workspaceFolders.reverse();

@@ -20,9 +20,22 @@ export const window = {
   showInformationMessage: vi.fn(),
   showWarningMessage: vi.fn(),
   showErrorMessage: vi.fn(),
-  tabGroups: { activeTabGroup: {}, all: [] },
+  showInputBox: vi.fn(),
+  tabGroups: { activeTabGroup: {}, all: [] as { tabs: object[] }[] },
 };
 
-export class TabInputText {}
+export const LogLevel = { Off: 0 };
 
-export const workspace = { workspaceFolders: [] as { name: string; uri: string }[] };
+export const env = { appRoot: "" };
+
+export function uri(address: string) {
+  const { protocol, pathname } = new URL(address);
+  return { scheme: protocol.slice(0, -1), fsPath: pathname, toString: () => address };
+}
+
+export const userSettings: Record<string, string> = {};
+
+export const workspace = {
+  workspaceFolders: [] as { name: string; uri: ReturnType<typeof uri> }[],
+  getConfiguration: () => ({ inspect: (name: string) => ({ globalValue: userSettings[name] }) }),
+};

@@ -1,4 +1,5 @@
 // Reads the editor's `thermos.*` settings.
+import { homedir } from "node:os";
 import * as vscode from "vscode";
 import type { ConfigureParams } from "../protocol.generated";
 import launchSettings from "./settings.json";
@@ -22,7 +23,10 @@ export function explicitSettings(extension: vscode.Extension<unknown>): Configur
 
 /** These name executables, so a workspace's value is never read. */
 export function launchSetting(name: keyof typeof launchSettings): string | undefined {
-  return vscode.workspace.getConfiguration().inspect<string>(name)?.globalValue || undefined;
+  const typed = vscode.workspace.getConfiguration().inspect<string>(name)?.globalValue ?? "";
+  // No shell reads it, so nothing else would expand ~ or drop the quotes of Windows's Copy as Path.
+  const bare = typed.trim().replace(/^"(.*)"$/, "$1");
+  return bare.replace(/^~(?=[\\/])/, homedir) || undefined;
 }
 
 export function affectsLaunch(event: vscode.ConfigurationChangeEvent): boolean {

@@ -2,14 +2,22 @@
 import * as vscode from "vscode";
 import type { EditorContext } from "../protocol.generated";
 import type { Folder } from "../shared/messages";
+import { showError } from "./notifications";
 
 export function allTabs(): vscode.Tab[] {
   return vscode.window.tabGroups.all.flatMap((group) => group.tabs);
 }
 
-export function fileOf(tab: vscode.Tab | undefined): vscode.Uri[] {
-  const input = tab?.input;
-  return input instanceof vscode.TabInputText && input.uri.scheme === "file" ? [input.uri] : [];
+/** In a diff, the file is the side that can be edited. */
+function fileOf(tab: vscode.Tab | undefined): vscode.Uri[] {
+  const input = tab?.input as { uri?: vscode.Uri; modified?: vscode.Uri } | undefined;
+  const uri = input?.modified ?? input?.uri;
+  return uri?.scheme === "file" ? [uri] : [];
+}
+
+/** A multi-root workspace can also hold virtual folders, which the sidecar cannot reach. */
+export function localFolders(): vscode.WorkspaceFolder[] {
+  return (vscode.workspace.workspaceFolders ?? []).filter(({ uri }) => uri.scheme === "file");
 }
 
 function activeFile(): vscode.Uri | undefined {
@@ -18,7 +26,7 @@ function activeFile(): vscode.Uri | undefined {
 
 export function editorContext(): EditorContext {
   const open = allTabs().flatMap(fileOf);
-  const roots = vscode.workspace.workspaceFolders ?? [];
+  const roots = localFolders();
   return {
     activeFile: activeFile()?.fsPath,
     openFiles: [...new Set(open.map((uri) => uri.fsPath))],
@@ -27,17 +35,14 @@ export function editorContext(): EditorContext {
 }
 
 export function folders(): Folder[] {
-  return (vscode.workspace.workspaceFolders ?? []).map(({ name, uri }) => ({
-    name,
-    uri: uri.toString(),
-  }));
+  return localFolders().map(({ name, uri }) => ({ name, uri: uri.toString() }));
 }
 
 /** The URI of the folder that holds the active file, or else of the first folder. */
 export function activeWorkspace(): string | undefined {
   const file = activeFile();
   const folder = file && vscode.workspace.getWorkspaceFolder(file);
-  return (folder ?? vscode.workspace.workspaceFolders?.[0])?.uri.toString();
+  return (folder ?? localFolders()[0])?.uri.toString();
 }
 
 export async function openFile({ path, line }: { path: string; line?: number }): Promise<void> {
@@ -49,15 +54,17 @@ export async function openFile({ path, line }: { path: string; line?: number }):
 export async function pickFileIn(folder: string): Promise<void> {
   const buttons = [{ iconPath: new vscode.ThemeIcon("trash"), tooltip: "Delete" }];
   const root = vscode.Uri.file(folder);
+  const entries = await vscode.workspace.fs.readDirectory(root);
   const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { uri: vscode.Uri }>();
   picker.title = folder;
-  picker.items = (await vscode.workspace.fs.readDirectory(root)).map(([label]) => ({
+  picker.items = entries.map(([label]) => ({
     label,
     buttons,
     uri: vscode.Uri.joinPath(root, label),
   }));
   picker.onDidAccept(() => {
-    for (const { uri } of picker.selectedItems) void vscode.window.showTextDocument(uri);
+    for (const { uri } of picker.selectedItems)
+      vscode.window.showTextDocument(uri).then(undefined, showError);
   });
   picker.onDidTriggerItemButton(async ({ item: { label, uri } }) => {
     const sure = await vscode.window.showWarningMessage(
@@ -66,7 +73,7 @@ export async function pickFileIn(folder: string): Promise<void> {
       "Delete",
     );
     picker.hide();
-    if (sure) await vscode.workspace.fs.delete(uri);
+    if (sure) await vscode.workspace.fs.delete(uri).then(undefined, showError);
   });
   picker.onDidHide(() => picker.dispose());
   picker.show();

@@ -12,5 +12,5 @@ export function activate(context: vscode.ExtensionContext): void {
 }
 
 export async function deactivate(): Promise<void> {
-  await host?.sidecar.stop();
+  await host?.sidecar.close();
 }

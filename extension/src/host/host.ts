@@ -31,8 +31,8 @@ export class Host {
   constructor(private readonly context: vscode.ExtensionContext) {
     this.sidecar = new Sidecar(context, this.log, {
       inspect: (params) => this.inspector.inspect(params),
+      configure: () => this.configure(),
       restore: async () => {
-        await this.configure();
         await this.profiles.sendKeys();
         await this.task.restore();
       },
@@ -90,7 +90,7 @@ export class Host {
       }),
       sidecar.on("thermos/catalogChanged", () => {
         panel.emit("catalogChanged", null);
-        this.inBackground(() => profiles.list());
+        this.inBackground(() => profiles.sendKeys());
       }),
       // Another window may have stored a key.
       this.context.secrets.onDidChange(() => this.inBackground(() => profiles.sendKeys())),

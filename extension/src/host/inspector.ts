@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Diagnostic, Inspection, InspectParams } from "../protocol.generated";
-import { allTabs, fileOf } from "./editor";
+import { allTabs } from "./editor";
 
 const PATIENCE_MS = 1500;
 const SILENT_LANGUAGE_MS = 250;
@@ -34,7 +34,9 @@ function diagnostics(only: vscode.Uri | undefined): Diagnostic[] {
 }
 
 function tabOf(file: vscode.Uri): vscode.Tab | undefined {
-  return allTabs().find((tab) => fileOf(tab)[0]?.fsPath === file.fsPath);
+  return allTabs().find(
+    ({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === file.toString(),
+  );
 }
 
 async function nextReport(file: vscode.Uri, patience: number): Promise<void> {
@@ -87,7 +89,8 @@ export class Inspector implements vscode.Disposable {
   private async borrowTab(file: vscode.Uri): Promise<void> {
     const last = this.borrowed && tabOf(this.borrowed);
     this.borrowed = file;
-    if (last && !last.isActive && !last.isDirty) await vscode.window.tabGroups.close(last, true);
+    const inUse = last?.isActive || last?.isDirty || last?.isPinned;
+    if (last && !inUse) await vscode.window.tabGroups.close(last, true);
     const behind = { background: true, preserveFocus: true, preview: false };
     await vscode.commands.executeCommand("vscode.open", file, behind);
   }

@@ -41,10 +41,12 @@ export class Panel implements vscode.WebviewViewProvider {
 
   resolveWebviewView(view: vscode.WebviewView): void {
     const dist = vscode.Uri.joinPath(this.extension, "dist");
-    view.webview.options = { enableScripts: true, localResourceRoots: [dist] };
-    view.webview.html = page(view.webview, dist);
-    const reply = (message: HostMessage) => void view.webview.postMessage(message);
-    view.webview.onDidReceiveMessage(async (call: Call) => {
+    // A reply may come after the view is disposed, when the view itself must not be touched.
+    const { webview } = view;
+    webview.options = { enableScripts: true, localResourceRoots: [dist] };
+    webview.html = page(webview, dist);
+    const reply = (message: HostMessage) => void webview.postMessage(message);
+    webview.onDidReceiveMessage(async (call: Call) => {
       if (call.method === "ready") this.view = view;
       try {
         reply({ id: call.id, result: await this.handle(call) });
@@ -54,7 +56,7 @@ export class Panel implements vscode.WebviewViewProvider {
       if (call.method === "ready") for (const tell of this.whenReady.splice(0)) tell();
     });
     view.onDidDispose(() => {
-      this.view = undefined;
+      if (this.view === view) this.view = undefined;
     });
   }
 

@@ -3,7 +3,23 @@ import * as vscode from "vscode";
 import type { ProfileCatalog, ProfileInfo } from "../protocol.generated";
 import type { Sidecar } from "./sidecar/sidecar";
 
-const SECRET = "apiKeys";
+const SECRET = "apiKeys.v1";
+
+/** One secret storage serves every remote machine, and each has Profiles of its own. */
+interface Owner {
+  name: string;
+  address: string;
+}
+
+type StoredKey = Owner & { key: string };
+
+function ownerOf({ name, api, baseUrl }: ProfileInfo): Owner {
+  return { name, address: baseUrl ?? api };
+}
+
+function same(one: Owner, other: Owner): boolean {
+  return one.name === other.name && one.address === other.address;
+}
 
 function askForKey(profile: { name: string; baseUrl?: string }): Thenable<string | undefined> {
   return vscode.window.showInputBox({
@@ -28,16 +44,15 @@ export class Profiles {
     private readonly secrets: vscode.SecretStorage,
   ) {}
 
-  async list(): Promise<void> {
-    this.catalog = await this.sidecar.request("thermos/listProfiles", {});
-    this.changed.fire();
-  }
-
+  /** A key goes only to a Profile that still has the address for which it was entered. */
   async sendKeys(): Promise<void> {
-    const keys = await this.keys();
-    this.storedKeys = Object.keys(keys);
+    const owners = (await this.list()).profiles.map(ownerOf);
+    const fitting = (await this.keys()).filter((key) => owners.some((each) => same(each, key)));
+    const keys = Object.fromEntries(fitting.map(({ name, key }) => [name, key]));
     await this.sidecar.request("thermos/setKeys", { keys });
-    await this.list();
+    this.storedKeys = Object.keys(keys);
+    this.catalog = await this.list();
+    this.changed.fire();
   }
 
   /** False if the user backed out, in which case nothing is saved. */
@@ -45,18 +60,18 @@ export class Profiles {
     const key = needsKey ? await askForKey({ name, baseUrl }) : undefined;
     if (needsKey && !key) return false;
     await this.sidecar.request("thermos/saveProfile", { name, api, model, baseUrl });
-    await (key ? this.store(name, key) : this.list());
+    await (key ? this.store(ownerOf(await this.named(name)), key) : this.sendKeys());
     return true;
   }
 
   async setKey(name: string): Promise<void> {
-    const profile = this.catalog?.profiles.find((each) => each.name === name);
-    const key = await askForKey(profile ?? { name });
-    if (key) await this.store(name, key);
+    const profile = await this.named(name);
+    const key = await askForKey(profile);
+    if (key) await this.store(ownerOf(profile), key);
   }
 
-  removeKey(name: string): Promise<void> {
-    return this.store(name, undefined);
+  async removeKey(name: string): Promise<void> {
+    await this.store(ownerOf(await this.named(name)), undefined);
   }
 
   async pickKeyToChange(): Promise<void> {
@@ -66,24 +81,34 @@ export class Profiles {
         description: model,
         run: () => this.setKey(name),
       })),
-      ...Object.keys(await this.keys()).map((name) => ({
+      ...(await this.keys()).map(({ name, address }) => ({
         label: `Remove the key for ${name}`,
-        run: () => this.removeKey(name),
+        description: address,
+        run: () => this.store({ name, address }, undefined),
       })),
     ];
     if (choices.length === 0) await vscode.commands.executeCommand("thermos.showProfiles");
     else await (await vscode.window.showQuickPick(choices, { title: "API keys" }))?.run();
   }
 
-  private async keys(): Promise<Record<string, string>> {
-    return JSON.parse((await this.secrets.get(SECRET)) ?? "{}");
+  private list(): Promise<ProfileCatalog> {
+    return this.sidecar.request("thermos/listProfiles", {});
   }
 
-  private async store(name: string, key: string | undefined): Promise<void> {
-    await this.secrets.store(
-      SECRET,
-      JSON.stringify({ ...(await this.keys()), [name]: key?.trim() }),
-    );
+  private async named(name: string): Promise<ProfileInfo> {
+    const profile = (await this.list()).profiles.find((each) => each.name === name);
+    if (!profile) throw new Error(`There is no Profile named ${name}.`);
+    return profile;
+  }
+
+  private async keys(): Promise<StoredKey[]> {
+    return JSON.parse((await this.secrets.get(SECRET)) ?? "[]");
+  }
+
+  private async store(owner: Owner, key: string | undefined): Promise<void> {
+    const keys = (await this.keys()).filter((each) => !same(each, owner));
+    if (key) keys.push({ ...owner, key: key.trim() });
+    await this.secrets.store(SECRET, JSON.stringify(keys));
     await this.sendKeys();
   }
 }

@@ -7,7 +7,8 @@ declare function acquireVsCodeApi(): { postMessage(call: Call): void };
 const host = acquireVsCodeApi();
 const events = new EventTarget();
 const awaited = new Map<number, { resolve(result: unknown): void; reject(error: Error): void }>();
-let lastId = 0;
+// Moving the view loads this page again, and answers to the last page's calls may still arrive.
+let lastId = Math.floor(Math.random() * 2 ** 48);
 
 window.addEventListener("message", ({ data }: MessageEvent<HostMessage>) => {
   if ("event" in data) {

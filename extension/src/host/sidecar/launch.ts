@@ -1,12 +1,12 @@
 // Starts the sidecar's process.
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { launchSetting } from "../configuration";
+import { localFolders } from "../editor";
 import { prepareEnvironment } from "./environment";
+import { SidecarProcess } from "./process";
 
 function editorRipgrep(): string | undefined {
   const name = process.platform === "win32" ? "rg.exe" : "rg";
@@ -22,10 +22,12 @@ export async function launch(
   context: vscode.ExtensionContext,
   log: vscode.LogOutputChannel,
   progress: (step: string) => void,
-): Promise<ChildProcess> {
+): Promise<SidecarProcess> {
   const storage = context.globalStorageUri.fsPath;
   await mkdir(storage, { recursive: true });
   const env = { ...process.env, THERMOS_RIPGREP: editorRipgrep() } as NodeJS.ProcessEnv;
+  // The editor sets this for itself. It would break every Electron program that a command starts.
+  delete env.ELECTRON_RUN_AS_NODE;
   log.info(`ripgrep: ${env.THERMOS_RIPGREP ?? "the editor has none, so the one on PATH"}`);
 
   // Neither way of starting can import a module from the workspace.
@@ -39,17 +41,23 @@ export async function launch(
     command = await prepareEnvironment({
       extension: context.extensionPath,
       storage,
-      workspaces: (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath),
+      workspaces: localFolders().map(({ uri }) => uri.fsPath),
       pythonPath: launchSetting("thermos.pythonPath"),
       wheelFolder: launchSetting("thermos.wheelFolder"),
       log: (line) => log.info(line),
       progress,
     });
   }
-  const child = spawn(command, args, { cwd: storage, env, windowsHide: true });
-  await once(child, "spawn").catch((error: NodeJS.ErrnoException) => {
-    throw new Error(`Could not run ${command} (${error.code}). Check thermos.sidecarPath.`);
+  const started = await SidecarProcess.start(command, args, storage, env).catch((error) => {
+    throw new Error(`Could not run ${command} (${error.code}). ${whereToLook()}`);
   });
-  log.info(`Started ${command} ${args.join(" ")} as process ${child.pid}`);
-  return child;
+  log.info(`Started ${command} ${args.join(" ")} as process ${started.child.pid}`);
+  return started;
+}
+
+/** What to do about a program that does not behave as a sidecar. */
+export function whereToLook(): string {
+  return launchSetting("thermos.sidecarPath")
+    ? "thermos.sidecarPath must name the thermos executable. Correct it or clear it."
+    : "The log has the details.";
 }

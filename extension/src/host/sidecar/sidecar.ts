@@ -1,14 +1,17 @@
 // Keeps one sidecar running, and carries requests and notifications to and from it.
-import type { ChildProcess } from "node:child_process";
 import * as vscode from "vscode";
 import { CloseAction, ErrorAction, LanguageClient } from "vscode-languageclient/node";
 import type { Inspection, InspectParams, Notifications, Requests } from "../../protocol.generated";
 import { messageOf, type SidecarStatus } from "../../shared/messages";
 import { warn } from "../notifications";
-import { launch } from "./launch";
+import { launch, whereToLook } from "./launch";
+import type { SidecarProcess } from "./process";
 
 const BACKOFF_MS = [500, 2000, 5000, 15_000];
 const STABLE_MS = 60_000;
+/** Long enough for a virus scanner to read a new Python environment. */
+const ANSWER_SECONDS = 30;
+const EXIT_LAG_MS = 500;
 
 /** The panel reports failures, so the client's own pop-ups would say everything twice. */
 class QuietClient extends LanguageClient {
@@ -24,7 +27,9 @@ const NO_TRACE = {
 } as vscode.LogOutputChannel;
 
 interface Editor {
-  /** Brings each new process up to date before it counts as ready. */
+  /** A new process's first request, which any real sidecar answers at once. */
+  configure(): Promise<void>;
+  /** Brings it up to date before it counts as ready. This may wait for the user's keychain. */
   restore(): Promise<void>;
   inspect(params: InspectParams): Promise<Inspection>;
 }
@@ -34,11 +39,13 @@ export class Sidecar {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChange = this.changed.event;
   private readonly handlers = new Map<string, vscode.EventEmitter<unknown>>();
-  private running?: { client: LanguageClient; child: ChildProcess };
+  private running?: { client: LanguageClient; program: SidecarProcess };
   private latest: Promise<void> = Promise.resolve();
   private queued = false;
   private crashes = 0;
   private timer?: NodeJS.Timeout;
+  private abandonStart?: () => void;
+  private closed = false;
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -61,9 +68,13 @@ export class Sidecar {
     return this.running.client.sendRequest(method, params);
   }
 
-  /** Waits for any start that is under way. */
+  /** Waits for any start that is under way, or due after a crash. */
   async ready(): Promise<void> {
-    await this.latest;
+    while (this.status.kind === "starting" || this.queued) {
+      await new Promise<void>((resolve) => {
+        const listener = this.onDidChange(() => resolve(void listener.dispose()));
+      });
+    }
     if (this.status.kind === "failed") throw new Error(this.status.message);
   }
 
@@ -71,6 +82,7 @@ export class Sidecar {
   restart(reason: string): Promise<void> {
     this.log.info(`Starting the sidecar: ${reason}`);
     clearTimeout(this.timer);
+    this.abandonStart?.();
     if (!this.queued) {
       this.queued = true;
       this.latest = this.latest.then(() => {
@@ -81,43 +93,87 @@ export class Sidecar {
     return this.latest;
   }
 
-  async stop(): Promise<void> {
+  /** For good: a start that is under way or queued leaves no process behind. */
+  async close(): Promise<void> {
+    this.closed = true;
+    this.abandonStart?.();
+    await this.stop();
+  }
+
+  private async stop(): Promise<void> {
     clearTimeout(this.timer);
     const running = this.running;
     this.running = undefined;
-    if (running?.client.isRunning()) await running.client.stop().catch(() => running.child.kill());
-    else running?.child.kill();
+    // The client logs a failure to stop, and never ends a process that it did not start.
+    if (running?.client.isRunning()) await running.client.stop().catch(() => {});
+    await running?.program.end();
+  }
+
+  private get superseded(): boolean {
+    return this.queued || this.closed;
   }
 
   private async start(): Promise<void> {
+    if (this.closed) return;
     this.setStatus({ kind: "starting", message: "Starting" });
     await this.stop();
     try {
-      const child = await launch(this.context, this.log, (message) => {
+      const program = await launch(this.context, this.log, (message) => {
         this.log.info(message);
         this.setStatus({ kind: "starting", message });
       });
-      const client = this.connect(child);
-      this.running = { client, child };
-      await client.start();
-      await this.editor.restore();
-      this.watch(child);
+      if (this.superseded) return await program.end();
+      const client = this.connect(program);
+      this.running = { client, program };
+      await this.bringUp(client, program);
+      this.watch(program);
       this.setStatus({ kind: "ready" });
     } catch (error) {
-      this.log.error(`The sidecar did not start: ${messageOf(error)}`);
       await this.stop();
+      if (this.superseded) return;
+      this.log.error(`The sidecar did not start: ${messageOf(error)}`);
       this.setStatus({ kind: "failed", message: messageOf(error) });
     }
   }
 
-  private connect(child: ChildProcess): LanguageClient {
-    const client = new QuietClient("thermos", "Thermos", async () => child, {
+  /** Fails if the program stops or stays silent, or as soon as another start is wanted. */
+  private bringUp(client: LanguageClient, program: SidecarProcess): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const fail = (what: string) => {
+        clearTimeout(silence);
+        reject(new Error(`${program.child.spawnfile} ${what}. ${whereToLook()}`));
+      };
+      const silence = setTimeout(
+        () => fail(`started, but did not answer within ${ANSWER_SECONDS} seconds, so it was ended`),
+        ANSWER_SECONDS * 1000,
+      );
+      this.abandonStart = () => fail("is no longer wanted");
+      void program.exited.then((how) => fail(`stopped while starting (${how})`));
+      const steps = async () => {
+        await client.start();
+        await this.editor.configure();
+        clearTimeout(silence);
+        await this.editor.restore();
+      };
+      steps().then(resolve, (error) => {
+        // A broken pipe is followed by an exit, which says more.
+        const cause = messageOf(error).replace(/\.$/, "");
+        setTimeout(() => fail(`could not be used: ${cause}`), EXIT_LAG_MS);
+      });
+    });
+  }
+
+  private connect(program: SidecarProcess): LanguageClient {
+    const client = new QuietClient("thermos", "Thermos", async () => program.child, {
       outputChannel: this.log,
       traceOutputChannel: NO_TRACE,
       initializationFailedHandler: () => false,
       errorHandler: {
         error: () => ({ action: ErrorAction.Continue, handled: true }),
-        closed: () => ({ action: CloseAction.DoNotRestart, handled: true }),
+        closed: () => {
+          void program.end(); // Alive with its output closed, it would never be replaced.
+          return { action: CloseAction.DoNotRestart, handled: true };
+        },
       },
     });
     for (const [method, emitter] of this.handlers) {
@@ -128,12 +184,11 @@ export class Sidecar {
     return client;
   }
 
-  private watch(child: ChildProcess): void {
-    if (child.exitCode !== null || child.signalCode) throw new Error("The sidecar stopped.");
+  private watch(program: SidecarProcess): void {
     const startedAt = Date.now();
-    child.once("exit", (code, signal) => {
-      if (this.running?.child !== child) return;
-      this.log.warn(`The sidecar stopped unexpectedly (${signal ?? `exit code ${code}`})`);
+    void program.exited.then((how) => {
+      if (this.running?.program !== program) return;
+      this.log.warn(`The sidecar stopped unexpectedly (${how})`);
       if (Date.now() - startedAt > STABLE_MS) this.crashes = 0;
       const delay = BACKOFF_MS[this.crashes++];
       if (delay === undefined) {

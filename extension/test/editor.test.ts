@@ -1,0 +1,29 @@
+import { homedir } from "node:os";
+import { expect, test } from "vitest";
+import { launchSetting } from "../src/host/configuration";
+import { activeWorkspace, editorContext, folders } from "../src/host/editor";
+import { uri, userSettings, window, workspace } from "./vscode";
+
+test("a virtual folder is never offered to the sidecar", () => {
+  const roots = ["memfs:///notes", "file:///shop"];
+  workspace.workspaceFolders = roots.map((root) => ({ name: "root", uri: uri(root) }));
+  expect(folders()).toEqual([{ name: "root", uri: "file:///shop" }]);
+  expect([activeWorkspace(), editorContext().folders]).toEqual(["file:///shop", undefined]);
+});
+
+test("a file in a diff or a notebook counts as open, and a proposed edit does not", () => {
+  const activeTab = { input: { original: uri("git:///a.py"), modified: uri("file:///a.py") } };
+  const others = [{ uri: uri("file:///b.ipynb") }, { modified: uri("thermos-proposed:///c") }, {}];
+  const tabs = [activeTab, ...others.map((input) => ({ input }))];
+  window.tabGroups = { activeTabGroup: { activeTab }, all: [{ tabs }] };
+  expect(editorContext()).toEqual({ activeFile: "/a.py", openFiles: ["/a.py", "/b.ipynb"] });
+});
+
+test.each([
+  ["~/bin/thermos ", `${homedir()}/bin/thermos`],
+  ['"C:\\Program Files\\thermos.exe"', "C:\\Program Files\\thermos.exe"],
+  [" ", undefined],
+])("the path %j is read as a shell would", (typed, meant) => {
+  userSettings["thermos.sidecarPath"] = typed;
+  expect(launchSetting("thermos.sidecarPath")).toBe(meant);
+});
