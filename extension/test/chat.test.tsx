@@ -6,8 +6,8 @@ import { blocksOf } from "../src/webview/chat/blocks";
 import { FocusChain } from "../src/webview/chat/FocusChain";
 import { Item } from "../src/webview/chat/Item";
 import { Markdown } from "../src/webview/chat/Markdown";
-import { TurnStatus } from "../src/webview/chat/TurnStatus";
 import { host, state, task } from "./host";
+import { open } from "./panel";
 
 test("model output cannot run script, load an image or fire a command", () => {
   const text = [
@@ -36,9 +36,9 @@ test("a turn's unreported counts are unknown, not zero", () => {
 
 test("a denial carries the feedback, and Always allow shows only when on offer", async () => {
   const approval = { id: "a", title: "Run", reason: "Commands ask.", command: "rm -r build" };
-  render(<TurnStatus task={task({ status: "waiting", pending: [approval] })} />);
+  open({ status: "waiting", pending: [approval] });
   expect(screen.queryByText("Always allow")).toBeNull();
-  await user.type(screen.getByRole("textbox"), "Use make clean");
+  await user.type(screen.getByLabelText("Feedback for the model"), "Use make clean");
   await user.click(screen.getByText("Reject"));
   expect(host.paramsOf("thermos/answer")).toEqual([
     { taskId: "t", approvalId: "a", decision: "deny", feedback: "Use make clean" },
@@ -47,14 +47,14 @@ test("a denial carries the feedback, and Always allow shows only when on offer",
 
 test("a retry counts down", () => {
   const retry = { reason: "Rate limited.", at: Date.now() / 1000 + 150 };
-  render(<TurnStatus task={task({ status: "running", retry })} />);
+  open({ status: "running", retry });
   expect(screen.getByRole("alert").textContent).toBe("Rate limited.Retrying in 2 min.");
 });
 
 test("a question takes an option or other words, beside a limit", async () => {
   const question = { id: "q", title: "Round?", reason: "", options: ["Down"] };
   const limit = { id: "l", title: "Spent $10", reason: "", isLimit: true };
-  render(<TurnStatus task={task({ status: "waiting", pending: [question, limit] })} />);
+  open({ status: "waiting", pending: [question, limit] });
   await user.click(screen.getByText("Down"));
   await user.type(screen.getByLabelText("Your answer"), "To even{Enter}");
   await user.click(screen.getByText("End the turn"));

@@ -1,21 +1,16 @@
 import { fireEvent, render, screen, waitFor } from "@testing-library/react";
 import user from "@testing-library/user-event";
 import { expect, test } from "vitest";
-import type { TaskState } from "../src/protocol.generated";
 import { App } from "../src/webview/App";
 import { host, state, task } from "./host";
+import { open } from "./panel";
 
 const IMAGE = "data:image/png;base64,cG5n";
 const box = () => screen.getByLabelText<HTMLTextAreaElement>("Message");
 const expectDraft = (text: string) => waitFor(() => expect(box().value).toBe(text));
 
-function open(changed?: Partial<TaskState>) {
-  render(<App />);
-  host.emit("state", state({ task: changed && task(changed) }));
-}
-
 test("a rejected send leaves the draft, and an accepted one clears it", async () => {
-  host.answers.loadDraft = { text: "Fix it", images: [IMAGE] };
+  host.answers.loadDraft = { text: "Fix it", images: [IMAGE], answers: {} };
   open({});
   await expectDraft("Fix it");
   host.answers.send = new Error("The message is too long.");

@@ -6,7 +6,7 @@ import type { Call, Events, HostMessage, PanelState } from "../src/shared/messag
 const post = (data: HostMessage) => window.dispatchEvent(new MessageEvent("message", { data }));
 
 const USUAL: Partial<Record<Call["method"], unknown>> = {
-  loadDraft: { text: "", images: [] },
+  loadDraft: { text: "", images: [], answers: {} },
   startTask: "t",
   "thermos/getChat": { seq: 0, items: [], hasEarlier: false },
 };

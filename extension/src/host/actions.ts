@@ -36,7 +36,7 @@ export function actionsOf(host: Host): Actions {
     async deleteTask(taskId) {
       await sidecar.request("thermos/deleteTask", { taskId });
       await task.forget(taskId);
-      await drafts.save(taskId, { text: "", images: [] });
+      await drafts.save(taskId, { text: "", images: [], answers: {} });
     },
     async startDemo() {
       await sidecar.ready();

@@ -1,33 +1,38 @@
-// Each task's unsent message, in files, so that it outlives a reload or a crash.
+// Each task's unsent message and answers, in files, so that they outlive a reload or a crash.
 import { createHash } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import type { Message } from "../shared/messages";
+import type { Unsent } from "../shared/messages";
 
 export class Drafts {
   private latest: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly folder: string) {}
 
-  load(taskId: string | undefined): Promise<Message> {
-    const read = (part: keyof Message) => readFile(this.file(taskId, part), "utf8").catch(() => "");
+  load(taskId: string | undefined): Promise<Unsent> {
+    const read = (part: keyof Unsent) => readFile(this.file(taskId, part), "utf8").catch(() => "");
     return this.inOrder(async () => ({
       text: await read("text"),
       images: (await read("images")).split("\n").filter(Boolean),
+      answers: JSON.parse((await read("answers")) || "{}"),
     }));
   }
 
   /** The parts are separate, so that typing does not write the images again. */
-  save(taskId: string | undefined, { text, images }: Partial<Message>): Promise<void> {
+  save(taskId: string | undefined, { text, images, answers }: Partial<Unsent>): Promise<void> {
     return this.inOrder(async () => {
       if (text !== undefined) await this.write(this.file(taskId, "text"), text);
       if (images) await this.write(this.file(taskId, "images"), images.join("\n"));
+      if (answers) {
+        const content = Object.keys(answers).length > 0 ? JSON.stringify(answers) : "";
+        await this.write(this.file(taskId, "answers"), content);
+      }
     });
   }
 
   /** A task that has not started yet goes by its window's workspace. */
-  private file(taskId: string | undefined, part: keyof Message): string {
+  private file(taskId: string | undefined, part: keyof Unsent): string {
     const { workspaceFile, workspaceFolders } = vscode.workspace;
     const owner = taskId ?? String(workspaceFile ?? workspaceFolders?.[0]?.uri);
     return path.join(this.folder, `${createHash("sha256").update(owner).digest("hex")}.v1.${part}`);

@@ -29,6 +29,12 @@ export interface Message {
   images: string[];
 }
 
+/** All that the user has typed for a task and not sent. */
+export interface Unsent extends Message {
+  /** The text in each waiting card, by the id of its approval. */
+  answers: Record<string, string>;
+}
+
 export interface Outgoing extends Message {
   taskId: string;
   steer?: boolean;
@@ -93,8 +99,8 @@ export type Relayed = (typeof RELAYED)[number];
 export interface Actions {
   ready(): void;
   /** With no task, the draft is that of the next one. */
-  loadDraft(owner: { taskId?: string }): Promise<Message>;
-  saveDraft(changed: Partial<Message> & { taskId?: string }): void;
+  loadDraft(owner: { taskId?: string }): Promise<Unsent>;
+  saveDraft(changed: Partial<Unsent> & { taskId?: string }): void;
   startTask(): Promise<string>;
   /** Settles once the message is in the chat or the queue, long before its turn ends. */
   send(message: Outgoing): void;

@@ -20,7 +20,7 @@ export function App() {
   const [state, setState] = useState<PanelState>();
   const [chosen, setView] = useState<View>("chat");
   const [refreshing, setRefreshing] = useState(false);
-  const draft = useDraft(state?.task?.taskId ?? state?.opening);
+  const draft = useDraft(state?.task, state?.opening);
   useEffect(() => on("state", setState), []);
   useEffect(() => on("show", setView), []);
   useEffect(() => on("insert", () => setView("chat")), []);

@@ -1,16 +1,16 @@
 // Asks for the user's yes or no to an edit, a command or another tool.
-import { useState } from "react";
 import { act } from "../bridge";
 import { Diff } from "../chat/Diff";
 import { Button } from "../ui/Button";
 import { Scroller } from "../ui/Scroller";
 import { Card, type CardProps } from "./Card";
 
-export function ApprovalCard({ taskId, approval }: CardProps) {
+export function ApprovalCard(props: CardProps) {
+  const { taskId, approval, draft } = props;
   const { id: itemId, command, edit, alwaysAllow } = approval;
-  const [feedback, setFeedback] = useState("");
+  const feedback = draft.answers[itemId] ?? "";
   return (
-    <Card taskId={taskId} approval={approval} kind="Approval" icon="shield">
+    <Card {...props} kind="Approval" icon="shield">
       {(answer) => (
         <>
           {command && <Scroller className="output">{command}</Scroller>}
@@ -24,7 +24,7 @@ export function ApprovalCard({ taskId, approval }: CardProps) {
             aria-label="Feedback for the model"
             placeholder="Say why, or what to do instead"
             value={feedback}
-            onChange={(event) => setFeedback(event.target.value)}
+            onChange={(event) => draft.editAnswer(itemId, event.target.value)}
           />
           <div className="actions">
             <Button look="primary" onClick={() => answer("allow", feedback)}>

@@ -1,5 +1,6 @@
 // Everything that waits for the user, each in the card that fits it.
 import type { TaskState } from "../../protocol.generated";
+import type { Draft } from "../composer/useDraft";
 import { Button } from "../ui/Button";
 import { ApprovalCard } from "./ApprovalCard";
 import { Card, type CardProps } from "./Card";
@@ -20,9 +21,9 @@ function LimitCard(props: CardProps) {
   );
 }
 
-export function Pending({ task: { taskId, pending } }: { task: TaskState }) {
+export function Pending({ task: { taskId, pending }, draft }: { task: TaskState; draft: Draft }) {
   return pending.map((approval) => {
     const Fitting = approval.isLimit ? LimitCard : approval.options ? QuestionCard : ApprovalCard;
-    return <Fitting key={approval.id} taskId={taskId} approval={approval} />;
+    return <Fitting key={approval.id} taskId={taskId} approval={approval} draft={draft} />;
   });
 }

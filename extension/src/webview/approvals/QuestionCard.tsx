@@ -1,10 +1,10 @@
 // A question from the model: pick one of its options, or answer in other words.
-import { useState } from "react";
 import { Button } from "../ui/Button";
 import { Card, type CardProps } from "./Card";
 
 export function QuestionCard(props: CardProps) {
-  const [text, setText] = useState("");
+  const { approval, draft } = props;
+  const text = draft.answers[approval.id] ?? "";
   return (
     <Card {...props} kind="Question" icon="question">
       {(answer) => (
@@ -15,7 +15,7 @@ export function QuestionCard(props: CardProps) {
             void answer("allow", text);
           }}
         >
-          {[...new Set(props.approval.options)].map((option) => (
+          {[...new Set(approval.options)].map((option) => (
             <Button key={option} onClick={() => answer("allow", option)}>
               {option}
             </Button>
@@ -24,7 +24,7 @@ export function QuestionCard(props: CardProps) {
             aria-label="Your answer"
             placeholder="Your answer"
             value={text}
-            onChange={(event) => setText(event.target.value)}
+            onChange={(event) => draft.editAnswer(approval.id, event.target.value)}
           />
           <div className="actions">
             <Button look="primary" type="submit" disabled={!text.trim()}>

@@ -118,7 +118,7 @@ export function ChatView({ state, catalog, draft }: Props) {
         {task && connected && (
           <>
             <PromptCacheHealthBanner health={task.health} />
-            <TurnStatus task={task} />
+            <TurnStatus task={task} draft={draft} />
             <ColdCacheNotice task={task} />
           </>
         )}

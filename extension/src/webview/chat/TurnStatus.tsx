@@ -3,6 +3,7 @@ import type { Retry, TaskState } from "../../protocol.generated";
 import { duration } from "../../shared/format";
 import { Pending } from "../approvals/Pending";
 import { request } from "../bridge";
+import type { Draft } from "../composer/useDraft";
 import { useNow } from "../hooks";
 import { Banner } from "../ui/Banner";
 import { Button } from "../ui/Button";
@@ -18,9 +19,9 @@ function RetryCountdown({ retry }: { retry: Retry }) {
   );
 }
 
-export function TurnStatus({ task }: { task: TaskState }) {
+export function TurnStatus({ task, draft }: { task: TaskState; draft: Draft }) {
   const { taskId, status, retry, error } = task;
-  if (task.pending.length > 0) return <Pending task={task} />;
+  if (task.pending.length > 0) return <Pending task={task} draft={draft} />;
   if (retry) return <RetryCountdown retry={retry} />;
   if (status === "running") {
     return (

@@ -1,12 +1,13 @@
-// Each task's unsent message. The host stores them, so that they outlive the window.
+// Each task's unsent message and answers. The host stores them, so that they outlive the window.
 import { useEffect, useRef, useState } from "react";
-import { type Message, messageOf } from "../../shared/messages";
+import type { TaskState } from "../../protocol.generated";
+import { type Message, messageOf, type Unsent } from "../../shared/messages";
 import { act, on } from "../bridge";
 import { useRevision } from "../hooks";
 
-const EMPTY: Message = { text: "", images: [] };
+const EMPTY: Unsent = { text: "", images: [], answers: {} };
 
-export interface Draft extends Message {
+export interface Draft extends Unsent {
   sending: boolean;
   /** Why the last send was rejected. */
   error?: string;
@@ -17,6 +18,9 @@ export interface Draft extends Message {
   send(steer?: boolean): Promise<void>;
   /** Sends another message. If that is rejected, it joins the draft. */
   resend(message: Message): Promise<void>;
+  editAnswer(approvalId: string, text: string): void;
+  /** Drops a card's text once its answer is accepted. */
+  settleAnswer(approvalId: string, accepted: Promise<unknown>): Promise<void>;
 }
 
 function joined(first: Message, { text = "", images = [] }: Partial<Message>): Message {
@@ -32,26 +36,38 @@ function without(now: Message, sent: Message): Message {
   };
 }
 
-export function useDraft(taskId: string | undefined): Draft {
-  const drafts = useRef(new Map<string | undefined, Message>()).current;
+function omit(answers: Unsent["answers"], id: string): Unsent["answers"] {
+  const { [id]: _, ...rest } = answers;
+  return rest;
+}
+
+export function useDraft(task: TaskState | undefined, opening: string | undefined): Draft {
+  const taskId = task?.taskId ?? opening;
+  const drafts = useRef(new Map<string | undefined, Unsent>()).current;
+  const answering = useRef(new Set<string>()).current;
   const loads = useRef(new Map<string | undefined, Promise<void>>()).current;
   const [, rerender] = useRevision();
   const [sending, setSending] = useState(false);
   const [failure, setFailure] = useState<{ owner?: string; message: string }>();
   const draftOf = (owner: string | undefined) => drafts.get(owner) ?? EMPTY;
 
-  function set(owner: string | undefined, draft: Message) {
-    const images = draft.images === draftOf(owner).images ? undefined : draft.images;
-    drafts.set(owner, draft);
+  function set(owner: string | undefined, changed: Partial<Unsent>) {
+    const before = draftOf(owner);
+    drafts.set(owner, { ...before, ...changed });
     rerender();
-    void act("saveDraft", { taskId: owner, text: draft.text, images });
+    const images = changed.images === before.images ? undefined : changed.images;
+    void act("saveDraft", { taskId: owner, ...changed, images });
   }
 
   function load(owner: string | undefined): Promise<void> {
     const loading =
       loads.get(owner) ??
       act("loadDraft", { taskId: owner }).then((stored) => {
-        if (stored.text || stored.images.length > 0) set(owner, joined(stored, draftOf(owner)));
+        const typed = draftOf(owner);
+        if (stored.text || stored.images.length > 0) set(owner, joined(stored, typed));
+        if (Object.keys(stored.answers).length > 0) {
+          set(owner, { answers: { ...stored.answers, ...typed.answers } });
+        }
       });
     loads.set(owner, loading);
     return loading;
@@ -66,6 +82,27 @@ export function useDraft(taskId: string | undefined): Draft {
     );
   }, [taskId]);
 
+  // A card can go unanswered, as at Stop or a reload. What was typed in it joins the message.
+  useEffect(() => {
+    if (!task) return;
+    for (const [id, text] of Object.entries(draftOf(taskId).answers)) {
+      if (answering.has(id) || task.pending.some((approval) => approval.id === id)) continue;
+      const now = draftOf(taskId);
+      set(taskId, { ...joined(now, { text }), answers: omit(now.answers, id) });
+    }
+  });
+
+  async function settleAnswer(id: string, accepted: Promise<unknown>) {
+    answering.add(id);
+    try {
+      await accepted;
+      set(taskId, { answers: omit(draftOf(taskId).answers, id) });
+    } finally {
+      answering.delete(id);
+      rerender();
+    }
+  }
+
   async function send(steer?: boolean) {
     const message = draftOf(taskId);
     let owner = taskId;
@@ -78,7 +115,7 @@ export function useDraft(taskId: string | undefined): Draft {
         set(owner, joined(draftOf(undefined), draftOf(owner)));
         set(undefined, EMPTY);
       }
-      await act("send", { taskId: owner, ...message, steer });
+      await act("send", { taskId: owner, text: message.text, images: message.images, steer });
       set(owner, without(draftOf(owner), message));
     } catch (rejection) {
       setFailure({ owner, message: messageOf(rejection) });
@@ -101,10 +138,12 @@ export function useDraft(taskId: string | undefined): Draft {
     ...draft,
     sending,
     error: failure?.owner === taskId ? failure?.message : undefined,
-    edit: (text) => set(taskId, { ...draftOf(taskId), text }),
+    edit: (text) => set(taskId, { text }),
     add,
-    removeImage: (index) => set(taskId, { ...draft, images: draft.images.toSpliced(index, 1) }),
+    removeImage: (index) => set(taskId, { images: draft.images.toSpliced(index, 1) }),
     send,
     resend,
+    editAnswer: (id, text) => set(taskId, { answers: { ...draftOf(taskId).answers, [id]: text } }),
+    settleAnswer,
   };
 }
