@@ -21,10 +21,11 @@ test("of a thousand items only a window is rendered, with its output folded", as
       <Transcript taskId="t" task={task()} connected />
     </VirtuosoMockContext.Provider>,
   );
-  const rows = await screen.findAllByText(/^Read \d+$/);
+  const last = await screen.findByText("Read 999");
+  const rows = screen.getAllByText(/^Read \d+$/);
   expect(rows.length).toBeLessThan(100);
   expect(container.textContent).not.toContain("A long result.");
-  await user.click(rows[0] as HTMLElement);
+  await user.click(last);
   expect(screen.getAllByText("A long result.")).toHaveLength(1);
 });
 
