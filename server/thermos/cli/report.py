@@ -5,10 +5,6 @@ import os
 import sys
 from datetime import datetime
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-
 from thermos.cache.ledger import totals
 from thermos.cli.figures import dollars, percent, tokens
 from thermos.cli.terminal import plain
@@ -21,29 +17,27 @@ from thermos_protocol.converter import converter
 from thermos_protocol.report import TaskReport, Totals
 
 
-def _console() -> Console:
-    return Console(highlight=False, markup=False, width=None if sys.stdout.isatty() else 160)
-
-
-def _table(*headers: str, figures: tuple[str, ...]) -> Table:
-    columns = (Column(header, justify="right", no_wrap=True) for header in figures)
-    return Table(*headers, *columns, box=box.SIMPLE_HEAD, pad_edge=False)
+def _print_table(headers: dict[str, str], rows: list[tuple[str, ...]]) -> None:
+    """Each header gives its column's alignment. Rich would take seconds over a long ledger."""
+    lines = [tuple(headers), *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    columns = zip(headers.values(), widths, strict=True)
+    layout = "  ".join(f"{{:{alignment}{width}}}" for alignment, width in columns)
+    print(*(layout.format(*line).rstrip() for line in lines), "", sep="\n")
 
 
 def print_requests(report: TaskReport) -> None:
-    table = _table(
-        "#", "Time", "Purpose", figures=("Read", "Written", "Uncached", "Output", "Cost")
-    )
+    rows = []
     for number, row in enumerate(report.rows, start=1):
         counts = map(tokens, (row.read, row.written, row.uncached, row.output))
         time = datetime.fromtimestamp(row.at).astimezone()
-        table.add_row(str(number), f"{time:%m-%d %H:%M}", row.purpose, *counts, dollars(row.usd))
-    console = _console()
-    console.print(table)
+        rows.append((str(number), f"{time:%m-%d %H:%M}", row.purpose, *counts, dollars(row.usd)))
+    figures = dict.fromkeys(("Read", "Written", "Uncached", "Output", "Cost"), ">")
+    _print_table({"#": ">", "Time": "<", "Purpose": "<"} | figures, rows)
     for number, row in enumerate(report.rows, start=1):
         if row.miss:
-            console.print(plain(f"#{number} missed ({row.miss.cause}): {row.miss.explanation}"))
-    console.print(_summary(report.totals))
+            print(plain(f"#{number} missed ({row.miss.cause}): {row.miss.explanation}"))
+    print(_summary(report.totals))
 
 
 def _count(number: int, noun: str, ending: str = "s") -> str:
@@ -81,23 +75,20 @@ def show_report(task_id: str | None, as_json: bool) -> int:
     if as_json:
         tasks = [converter.unstructure(report) for report in reports]
         print(json.dumps({"totals": converter.unstructure(totals(records)), "tasks": tasks}))
-    else:
+    elif reports:
         _print_tasks(reports, totals(records))
+    else:
+        print("There are no tasks yet.")
     return 0
 
 
 def _print_tasks(reports: list[TaskReport], sums: Totals) -> None:
-    table = _table("Task", "Title", figures=("Requests", "Hit rate", "Misses", "Saved", "Cost"))
-    table.columns[0].no_wrap = True
-    for report in reports:
-        own = report.totals
-        table.add_row(
-            report.task_id,
-            plain(report.title),
-            str(own.requests),
-            percent(own.hit_rate),
-            str(own.misses),
-            dollars(own.saved_usd),
-            dollars(own.usd),
-        )
-    _console().print(*((table, _summary(sums)) if reports else ("There are no tasks yet.",)))
+    figures = dict.fromkeys(("Requests", "Hit rate", "Misses", "Saved", "Cost"), ">")
+    _print_table({"Task": "<"} | figures | {"Title": "<"}, [*map(_task_row, reports)])
+    print(_summary(sums))
+
+
+def _task_row(report: TaskReport) -> tuple[str, ...]:
+    own = report.totals
+    counts = (str(own.requests), percent(own.hit_rate), str(own.misses))
+    return report.task_id, *counts, dollars(own.saved_usd), dollars(own.usd), plain(report.title)
