@@ -1,11 +1,12 @@
 """A sidecar with tasks on the side, which show whether an operation holds up anything else."""
 
+import json
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -90,9 +91,19 @@ class Lab(ExitStack):
 
     def turn(self, task: str, *calls: Call, text: str = "Go on.") -> None:
         """One step for each call."""
-        self.provider.script(*(Reply("Next.", calls=[call]) for call in calls), Reply("Done."))
+        self._script(calls)
         if error := self.call("send", taskId=task, text=text).get("error"):
             raise BenchmarkError(error)
+
+    def run(self, what: str, call: Call, result: str) -> None:
+        """Times a turn of one step on the command line."""
+        self._script([call])
+        output = self.command(f"thermos run, {what}", "run", "--yes", "--json", "Go on.")
+        task = json.loads(output.splitlines()[-1])["taskId"]
+        self.expect(task, result)
+
+    def _script(self, calls: Sequence[Call]) -> None:
+        self.provider.script(*(Reply("Next.", calls=[call]) for call in calls), Reply("Done."))
 
     def expect(self, task: str, text: str) -> None:
         """In the last tool result: an operation that failed would look quick."""

@@ -71,6 +71,7 @@ def many_tasks(lab: Lab, count: int) -> None:
     with lab.timing("A later turn under a daily limit"):
         lab.turn(task, Call("run_command", {"command": "echo ran"}))
     lab.command("thermos tasks", "tasks")
+    lab.command("thermos tasks WORD, with no match", "tasks", "absent")
     _require(lab.command("thermos report", "report").count("\n") >= count, "a row for each task")
 
 
@@ -93,8 +94,9 @@ def many_files(lab: Lab, count: int) -> None:
     with lab.timing("Rewind the files"):
         lab.call("rewind", taskId=task, itemId=message, chat=True, files=True)
     _require(not (lab.workspace / "two.py").exists(), "the edit to be undone")
+    search = Call("search", {"pattern": rf"item_{last}\b"})
     with lab.timing(f"Search, {'with' if shutil.which('rg') else 'without'} ripgrep"):
-        lab.turn(task, Call("search", {"pattern": rf"item_{last}\b"}))
+        lab.turn(task, search)
     lab.expect(task, f"file_{last}.py")
     with lab.timing("List files by a glob"):
         lab.turn(task, Call("list_files", {"glob": f"**/file_{last}.py"}))
@@ -102,6 +104,8 @@ def many_files(lab: Lab, count: int) -> None:
     lab.stall(task, Call("write_file", {"path": "three.py", "content": "3"}))
     with lab.timing("Stop a turn that has edited"):
         lab.call("cancel", taskId=task)
+    lab.run("a search", search, f"file_{last}.py")
+    lab.run("an edit", Call("write_file", {"path": "four.py", "content": "4"}), "four.py")
 
 
 def _inputs(lab: Lab, call: Call, result: str) -> None:
@@ -119,6 +123,8 @@ def _inputs(lab: Lab, call: Call, result: str) -> None:
     with lab.timing("Complete /"):
         _require(lab.call("complete", workspace=uri, word="/")["completions"], "/init at least")
     _refresh(lab, task)
+    lab.run("using one", call, result)
+    lab.command("thermos doctor", "doctor")
 
 
 def many_skills(lab: Lab, count: int) -> None:
