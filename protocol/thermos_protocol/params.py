@@ -27,7 +27,7 @@ class ConfigureParams:
 @frozen
 class SetKeysParams:
     keys: dict[str, str] = field(repr=False)
-    """API keys by Profile name. They stay in the sidecar's memory."""
+    """API keys by Profile name. They stay in memory, for the Profiles' present addresses."""
 
 
 @frozen

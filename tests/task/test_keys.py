@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.providers import canned_server
 from tests.support.replies import calling
 from tests.support.rig import KEY
 from tests.support.wire import assert_each_extends
@@ -56,3 +57,14 @@ async def test_a_placeholder_key_is_left_in_the_projects_code(rig):
     rig.sim.script(calling("read_file", path="a.html"), Reply("Done."))
     await task.send()
     assert rig.sent("<input placeholder=Name>") == 1
+
+
+async def test_an_entered_key_does_not_follow_its_profile_to_another_address(rig):
+    task = await rig.start()
+    await rig.client.call("setKeys", keys={"main": "entered-key-0123"})
+    with canned_server(401, {}) as (address, seen):
+        rig.set_profiles(main=rig.profile(rig.api, baseUrl=address, apiKeyEnv="UNSET"))
+        assert "has no API key" in (await task.send())["error"] and not seen
+        await rig.client.call("setKeys", keys={"main": "another-key-4567"})
+        await task.call("resume")
+    assert "another-key-4567" in str(seen) and "entered-key-0123" not in str(seen)

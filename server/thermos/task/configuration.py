@@ -44,6 +44,7 @@ class Configuration:
         self.remote = RemoteConfigSource(home / "cache", clock, lambda: on_change("remote_config"))
         self._on_change = on_change
         self._keys: Mapping[str, str] = {}
+        self._key_urls: Mapping[str, str] = {}
         self._demo = DemoProvider(clock)
         self._editor: tuple[Layer, ...] = ()
         settings_path = home / "settings.json"
@@ -88,6 +89,11 @@ class Configuration:
 
     def set_keys(self, keys: Mapping[str, str]) -> None:
         self._keys = dict(keys)
+        self._key_urls = {name: each.url for name, each in self._catalog.get().profiles.items()}
+
+    def _keys_for(self, profile: Profile) -> Mapping[str, str]:
+        """A key does not follow its Profile to another address."""
+        return self._keys if self._key_urls.get(profile.name, profile.url) == profile.url else {}
 
     def profile(self, name: str | None) -> Profile:
         return self._demo.profile() if name == DEMO_PROFILE else self._catalog.get().get(name)
@@ -95,7 +101,7 @@ class Configuration:
     def endpoint(self, profile: Profile) -> Endpoint:
         if profile.name == DEMO_PROFILE:
             return Endpoint(profile.base_url, "demo")
-        return profiles.endpoint_for(profile, self.environ, self._keys)
+        return profiles.endpoint_for(profile, self.environ, self._keys_for(profile))
 
     def describe_profiles(self) -> ProfileCatalog:
         catalog = self._catalog.get()
@@ -104,7 +110,7 @@ class Configuration:
                 each.name,
                 each.api,
                 each.model,
-                profiles.needs_key(each, self.environ, self._keys),
+                profiles.needs_key(each, self.environ, self._keys_for(each)),
                 each.base_url,
             )
             for each in catalog.profiles.values()
