@@ -68,6 +68,10 @@ def saving(usage: Usage, prices: PriceList | None, purpose: Purpose) -> float | 
     return without_cache - (usage.read or 0) * rates.read / MILLION - unread_cost(usage, rates)
 
 
+def in_words(usd: float) -> str:
+    return "under $0.01" if usd < 0.01 else f"${usd:,.2f}"
+
+
 def totals(records: Iterable[RequestRecord]) -> Totals:
     records = list(records)
     pings = [record for record in records if record.purpose == "keepalive"]

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from thermos.cache.ledger import MILLION, rates_for, unread_cost
+from thermos.cache.ledger import MILLION, in_words, rates_for, unread_cost
 from thermos.cache.state import Warmth, falls_short
 from thermos.messages import Usage
 from thermos.models.traits import CacheTraits, Lifetime, PriceList
@@ -75,7 +75,7 @@ def diagnose(
         rates = rates_for(usage, prices)
         paid_per_token = unread_cost(usage, rates) / (usage.prompt - usage.read)
         usd = tokens * (paid_per_token - rates.read / MILLION)
-    price = "" if usd is None else f", which cost {_dollars(usd)} extra"
+    price = "" if usd is None else f", which cost {in_words(usd)} extra"
     explanation = f"{why}, so {tokens:,} tokens were not read from the cache{price}."
     return expected, Miss(cause, tokens, explanation, usd)
 
@@ -143,7 +143,3 @@ def _duration(seconds: float) -> str:
     if seconds < 7200:
         return f"{seconds / 60:.0f} minutes"
     return f"{seconds / 3600:.0f} hours"
-
-
-def _dollars(usd: float) -> str:
-    return "under $0.01" if usd < 0.01 else f"${usd:,.2f}"

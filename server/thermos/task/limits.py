@@ -8,6 +8,7 @@ from functools import lru_cache
 from math import inf
 from pathlib import Path
 
+from thermos.cache.ledger import in_words
 from thermos.errors import ThermosError
 from thermos.files import signature
 from thermos.messages import ToolCall
@@ -69,8 +70,8 @@ class TurnLimits:
                 on_wait()
                 await self._ask_to_spend(
                     "Spending limit",
-                    f"This turn has cost ${spent:.2f}, and its next request, about "
-                    f"${expected:.2f}, would pass the limit of ${limit:g}.",
+                    f"This turn has cost {in_words(spent)}. Its next request should cost "
+                    f"{in_words(expected)}, which would pass the limit of ${limit:g}.",
                 )
                 self._turn_waived_usd = spent + expected
             if settings.daily_usd and not (self._day_waived or context.choices.simulated):
