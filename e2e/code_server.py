@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,20 +39,23 @@ def _kill(processes: Iterable[psutil.Process]) -> None:
 
 
 class CodeServer:
-    def __init__(self, folder: Path) -> None:
-        self.home = folder / "thermos-home"
-        self.home.mkdir()
+    def __init__(
+        self, folder: Path, home: Path | None = None, environ: Mapping[str, str] = os.environ
+    ) -> None:
+        self.home = home or folder / "thermos-home"
+        self.home.mkdir(exist_ok=True)
         self.data = folder / "data"
         self.storage = self.data / "User/globalStorage/thermos.thermos"
         hidden = ("ANTHROPIC_", "OPENAI_", "VSCODE_", "THERMOS_", "PYTHON", "VIRTUAL_ENV")
-        env = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+        env = {name: value for name, value in environ.items() if not name.startswith(hidden)}
         env |= {"EXTENSIONS_GALLERY": "{}", "THERMOS_HOME": str(self.home)}
         places = env["PATH"].split(os.pathsep)
         env["PATH"] = os.pathsep.join(p for p in places if not Path(p).is_relative_to(ROOT))
         # The bundled Node: the launcher script would take any that is on PATH.
         command: list[str | Path] = [PREFIX / "bin/node", ENTRY, "--config", folder / "config.yaml"]
         command += ["--user-data-dir", self.data, "--extensions-dir", folder / "extensions"]
-        subprocess.run([*command, "--install-extension", VSIX], env=env, check=True)
+        install = [*command, "--install-extension", VSIX]
+        subprocess.run(install, env=env, check=True, stdout=subprocess.DEVNULL)
         command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
         command += ["--disable-update-check", "--disable-proxy"]
         self._log = folder / "server.log"

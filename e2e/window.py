@@ -69,6 +69,10 @@ class Window:
     def command(self, title: str) -> None:
         self._pick(f">{title}", title)
 
+    def new_task(self) -> None:
+        self.page.get_by_role("button", name="New Task", exact=True).click()
+        expect(self.panel.locator("main > .empty")).to_be_visible()
+
     def open_file(self, name: str) -> None:
         self._pick(name, name)
         expect(self.page.locator(".tab.active")).to_contain_text(name)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
@@ -82,3 +83,9 @@ def many_skills(root: Path, count: int) -> None:
         folder.mkdir(parents=True)
         fields = f"name: skill-{number}\ndescription: {f'Use it for job {number}. ' * 8}"
         (folder / "SKILL.md").write_text(f"---\n{fields}\n---\n{_SOURCE}")
+
+
+def many_tools(home: Path, count: int) -> None:
+    script = Path(__file__).with_name("mcp_server.py")
+    server = {"command": sys.executable, "args": [str(script), str(count)]}
+    (home / "mcp.json").write_text(json.dumps({"mcpServers": {"many": server}}))

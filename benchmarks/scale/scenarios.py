@@ -1,11 +1,8 @@
 """What is timed. Each scenario checks its results, since a failure would look quick."""
 
-import json
 import shutil
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from benchmarks.process import BenchmarkError
 from benchmarks.scale import fixtures
@@ -133,9 +130,7 @@ def many_skills(lab: Lab, count: int) -> None:
 
 
 def many_tools(lab: Lab, count: int) -> None:
-    script = Path(__file__).with_name("mcp_server.py")
-    server = {"command": sys.executable, "args": [str(script), str(count)]}
-    (lab.home / "mcp.json").write_text(json.dumps({"mcpServers": {"many": server}}))
+    fixtures.many_tools(lab.home, count)
     _inputs(lab, Call("use_tool", {"tool": "mcp__many__tool_9", "arguments": {}}), "tool_9 ran")
 
 
