@@ -56,3 +56,19 @@ test("the Cache view charts each request to scale and explains each miss", async
   ]);
   expect(screen.getByText("Hit rate").nextSibling?.textContent).toBe("unknown");
 });
+
+test("a long task's Cache view draws only the latest requests and misses, by number", async () => {
+  const miss = { cause: "expired", tokens: 500, explanation: "The cache had expired." };
+  host.answers["thermos/getReport"] = {
+    totals: { requests: 5000, pings: 0, misses: 5000, unpricedRequests: 0 },
+    rows: Array(5000).fill({ purpose: "turn", written: 500, miss }),
+  };
+  render(<CacheView task={task()} />);
+  await screen.findByText("The latest 200 of 5000 requests");
+  const bars = document.querySelectorAll("g");
+  expect(bars).toHaveLength(200);
+  expect(bars[0]?.textContent).toContain("Request 4801 ");
+  const misses = screen.getByLabelText("Misses").children;
+  expect(misses[0]?.textContent).toMatch(/^Request 5000/);
+  expect(misses[100]?.textContent).toBe("and 4900 more");
+});

@@ -29,6 +29,19 @@ test("code is highlighted and can be copied", async () => {
   expect(host.paramsOf("copy")).toEqual(["return 1"]);
 });
 
+test("a turn's changed files are listed eight at first, then a hundred at a time", async () => {
+  const files = Array.from({ length: 150 }, (_, n) => ({
+    path: `${n}.py`,
+    status: "added" as const,
+  }));
+  render(<Item item={{ id: "1", kind: "turn", requests: 1, files }} />);
+  await user.click(screen.getByText("and 142 more"));
+  expect(screen.getAllByText("added")).toHaveLength(108);
+  await user.click(screen.getByText("and 42 more"));
+  expect(screen.getAllByText("added")).toHaveLength(150);
+  expect(screen.queryByText(/more$/)).toBeNull();
+});
+
 test("a turn's unreported counts are unknown, not zero", () => {
   const { container } = render(<Item item={{ id: "1", kind: "turn", requests: 1 }} />);
   expect(container.textContent).toBe("unknown inunknown outhit rate unknowncost unknown");

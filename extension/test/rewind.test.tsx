@@ -8,26 +8,52 @@ import { host } from "./host";
 const item = { kind: "user", id: "m", text: "Fix it", images: 1 } as const;
 const target = { taskId: "t", itemId: "m" };
 
-async function open(kind: "rewind" | "edit", conflicts: string[] = []) {
-  host.answers["thermos/previewRewind"] = { files: ["a.py", "b.py"], conflicts };
+async function open(kind: "rewind" | "edit", conflicts: string[] = [], files = ["a.py", "b.py"]) {
+  host.answers["thermos/previewRewind"] = { files, conflicts };
   host.answers["thermos/getImages"] = { uris: ["data:"] };
   const spies = { add: vi.fn(), resend: vi.fn(), onClose: vi.fn() };
   const draft = spies as unknown as Draft;
   render(<RewindDialog taskId="t" rewind={{ kind, item }} draft={draft} onClose={spies.onClose} />);
-  await screen.findByRole("dialog");
+  await screen.findByLabelText("Files to restore");
   return spies;
 }
 
 test("later changes by others are named, and kept unless the user says otherwise", async () => {
   const { add, onClose } = await open("rewind", ["b.py"]);
   const files = screen.getAllByRole("listitem").map((each) => each.textContent);
-  expect(files).toEqual(["a.py", "b.py (changed since, not by this task)"]);
+  expect(files).toEqual(["b.py (changed since, not by this task)", "a.py"]);
   await user.click(screen.getByText("Rewind"));
   await waitFor(() => expect(onClose).toHaveBeenCalled());
   expect(host.paramsOf("thermos/rewind")).toEqual([
     { ...target, chat: true, files: true, conflicts: "keep" },
   ]);
   expect(add).toHaveBeenCalledWith({ text: "Fix it", images: ["data:"] });
+});
+
+test("thousands of files are listed a hundred at a time, with later changes on top", async () => {
+  const files = Array.from({ length: 5000 }, (_, index) => `${index}.py`);
+  await open("rewind", ["4999.py"], files);
+  const rows = () => [...screen.getByLabelText("Files to restore").children];
+  expect(screen.getByText("Restores 5000 files:")).toBeTruthy();
+  expect(rows()).toHaveLength(101);
+  expect(rows()[0]?.textContent).toBe("4999.py (changed since, not by this task)");
+  await user.click(screen.getByText("and 4900 more"));
+  expect(rows()).toHaveLength(201);
+  expect(rows().at(-1)?.textContent).toBe("and 4800 more");
+  expect(host.paramsOf("thermos/rewind")).toEqual([]);
+});
+
+test("the dialog opens before the files are known, and then rewinds only the chat", async () => {
+  host.answers["thermos/previewRewind"] = new Promise(() => {});
+  const draft = {} as Draft;
+  render(
+    <RewindDialog taskId="t" rewind={{ kind: "rewind", item }} draft={draft} onClose={vi.fn()} />,
+  );
+  const confirm = screen.getByText<HTMLButtonElement>("Rewind");
+  expect(screen.getByRole("status").textContent).toContain("Looking for changed files");
+  expect(confirm.disabled).toBe(true);
+  await user.click(screen.getByLabelText("Chat only"));
+  expect(confirm.disabled).toBe(false);
 });
 
 test("a rewind of the files alone leaves the draft", async () => {

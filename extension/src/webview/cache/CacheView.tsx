@@ -4,6 +4,7 @@ import { dollars, percent, plural, tokens } from "../../shared/format";
 import { request } from "../bridge";
 import { useLoaded } from "../hooks";
 import { Banner } from "../ui/Banner";
+import { Rows } from "../ui/Rows";
 import { PromptCacheHealthBanner } from "./PromptCacheHealthBanner";
 import { TokenChart } from "./TokenChart";
 
@@ -36,17 +37,19 @@ function Misses({ rows }: { rows: RequestRow[] }) {
   if (misses.length === 0) return <p className="muted">None recorded.</p>;
   return (
     <ul className="list" aria-label="Misses">
-      {misses.reverse().map((miss) => (
-        <li key={miss.number}>
-          <div className="row">
-            <strong className="grow">Request {miss.number}</strong>
-            <span className="muted">
-              {tokens(miss.tokens)} tokens · cost {dollars(miss.usd)}
-            </span>
-          </div>
-          {miss.explanation}
-        </li>
-      ))}
+      <Rows items={misses.reverse()}>
+        {(miss) => (
+          <li key={miss.number}>
+            <div className="row">
+              <strong className="grow">Request {miss.number}</strong>
+              <span className="muted">
+                {tokens(miss.tokens)} tokens · cost {dollars(miss.usd)}
+              </span>
+            </div>
+            {miss.explanation}
+          </li>
+        )}
+      </Rows>
     </ul>
   );
 }

@@ -1,4 +1,4 @@
-// One stacked bar per request: tokens read, written and uncached.
+// One stacked bar for each of the latest requests: tokens read, written and uncached.
 import type { RequestRow } from "../../protocol.generated";
 import { dollars, tokens } from "../../shared/format";
 
@@ -6,6 +6,8 @@ const KINDS = ["read", "written", "uncached"] as const;
 const HEIGHT = 100;
 const MISS_STRIP = 6;
 const MIN_SLOTS = 12;
+// Any more would be thinner than a pixel, and slow to lay out.
+const MOST_BARS = 200;
 
 function prompt(row: RequestRow): number {
   return KINDS.reduce((sum, kind) => sum + (row[kind] ?? 0), 0);
@@ -15,13 +17,20 @@ function isUnknown(row: RequestRow): boolean {
   return KINDS.every((kind) => row[kind] === undefined);
 }
 
-function Bar({ row, index, tallest }: { row: RequestRow; index: number; tallest: number }) {
-  const column = { x: index + 0.1, width: 0.8 };
+interface BarProps {
+  row: RequestRow;
+  slot: number;
+  number: number;
+  tallest: number;
+}
+
+function Bar({ row, slot, number, tallest }: BarProps) {
+  const column = { x: slot + 0.1, width: 0.8 };
   const counts = KINDS.map((kind) => `${tokens(row[kind])} ${kind}`).join(", ");
   let y = HEIGHT;
   return (
     <g className={row.purpose}>
-      <title>{`Request ${index + 1} (${row.purpose}): ${counts}; cost ${dollars(row.usd)}`}</title>
+      <title>{`Request ${number} (${row.purpose}): ${counts}; cost ${dollars(row.usd)}`}</title>
       {isUnknown(row) && <rect {...column} className="unknown" y={0} height={HEIGHT} />}
       {KINDS.map((kind) => {
         const height = ((row[kind] ?? 0) / tallest) * HEIGHT;
@@ -33,7 +42,9 @@ function Bar({ row, index, tallest }: { row: RequestRow; index: number; tallest:
   );
 }
 
-export function TokenChart({ rows }: { rows: RequestRow[] }) {
+export function TokenChart({ rows: all }: { rows: RequestRow[] }) {
+  const rows = all.slice(-MOST_BARS);
+  const earlier = all.length - rows.length;
   const tallest = rows.reduce((most, row) => Math.max(most, prompt(row)), 1);
   const legend = [...KINDS, "miss", ...(rows.some(isUnknown) ? ["unknown"] : [])];
   return (
@@ -46,8 +57,8 @@ export function TokenChart({ rows }: { rows: RequestRow[] }) {
         preserveAspectRatio="none"
       >
         {rows.map((row, index) => (
-          // biome-ignore lint/suspicious/noArrayIndexKey: the ledger only grows
-          <Bar key={index} row={row} index={index} tallest={tallest} />
+          // biome-ignore lint/suspicious/noArrayIndexKey: a bar holds no state
+          <Bar key={index} row={row} slot={index} number={earlier + index + 1} tallest={tallest} />
         ))}
       </svg>
       <figcaption>
@@ -56,6 +67,11 @@ export function TokenChart({ rows }: { rows: RequestRow[] }) {
             {kind}
           </span>
         ))}
+        {earlier > 0 && (
+          <div>
+            The latest {rows.length} of {all.length} requests
+          </div>
+        )}
       </figcaption>
     </figure>
   );

@@ -1,10 +1,10 @@
 // The end of a turn: the files that it changed, and what it cost.
-import { useContext, useState } from "react";
+import { useContext } from "react";
 import type { ChangedFile, TurnItem } from "../../protocol.generated";
 import { dollars, percent, plural, tokens } from "../../shared/format";
 import { act } from "../bridge";
-import { Button } from "../ui/Button";
 import { Icon } from "../ui/Icon";
+import { Rows } from "../ui/Rows";
 import { ChatContext } from "./context";
 
 const ICONS = { added: "new-file", changed: "file", removed: "trash" };
@@ -12,31 +12,24 @@ const FILES_SHOWN = 8;
 
 function ChangedFiles({ itemId, files }: { itemId: string; files: ChangedFile[] }) {
   const { taskId } = useContext(ChatContext);
-  const [all, setAll] = useState(false);
-  const shown = all ? files : files.slice(0, FILES_SHOWN);
   return (
     <ul className="list changed-files" aria-label="Changed files">
-      {shown.map(({ path, status }) => (
-        <li key={path}>
-          <button
-            type="button"
-            className="row"
-            title={`Show what this turn did to ${path}`}
-            onClick={() => act("openDiff", { taskId, itemId, path, proposed: false })}
-          >
-            <Icon name={ICONS[status]} />
-            <span className="grow one-line">{path}</span>
-            <small className="muted">{status}</small>
-          </button>
-        </li>
-      ))}
-      {shown.length < files.length && (
-        <li>
-          <Button look="link" onClick={() => setAll(true)}>
-            and {files.length - shown.length} more
-          </Button>
-        </li>
-      )}
+      <Rows items={files} first={FILES_SHOWN}>
+        {({ path, status }) => (
+          <li key={path}>
+            <button
+              type="button"
+              className="row"
+              title={`Show what this turn did to ${path}`}
+              onClick={() => act("openDiff", { taskId, itemId, path, proposed: false })}
+            >
+              <Icon name={ICONS[status]} />
+              <span className="grow one-line">{path}</span>
+              <small className="muted">{status}</small>
+            </button>
+          </li>
+        )}
+      </Rows>
     </ul>
   );
 }

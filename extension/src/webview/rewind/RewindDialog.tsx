@@ -8,7 +8,9 @@ import type { Draft } from "../composer/useDraft";
 import { useLoaded } from "../hooks";
 import { Banner } from "../ui/Banner";
 import { Dialog } from "../ui/Dialog";
+import { Icon } from "../ui/Icon";
 import { Radios } from "../ui/Radios";
+import { Rows } from "../ui/Rows";
 
 export type Rewind = { kind: "rewind" | "edit"; item: UserItem } | { kind: "undo"; item?: never };
 
@@ -22,18 +24,23 @@ const SCOPES = { ...WITH_CHAT, files: "Files only" };
 const CONFLICTS = { keep: "Keep them", overwrite: "Overwrite them" };
 
 function Files({ preview: { files, conflicts, problem } }: { preview: RewindPreview }) {
+  const changed = new Set(conflicts);
+  // The user must decide about these, so they come first.
+  const ordered = files.toSorted((a, b) => Number(changed.has(b)) - Number(changed.has(a)));
   return (
     <>
       {problem && <Banner level="warning">{problem}</Banner>}
       <p>{files.length > 0 ? `Restores ${plural(files.length, "file")}:` : "No file changes."}</p>
       {files.length > 0 && (
         <ul aria-label="Files to restore">
-          {files.map((file) => (
-            <li key={file}>
-              {file}
-              {conflicts.includes(file) && <strong> (changed since, not by this task)</strong>}
-            </li>
-          ))}
+          <Rows items={ordered}>
+            {(file) => (
+              <li key={file}>
+                {file}
+                {changed.has(file) && <strong> (changed since, not by this task)</strong>}
+              </li>
+            )}
+          </Rows>
         </ul>
       )}
     </>
@@ -56,7 +63,6 @@ export function RewindDialog({ taskId, rewind: { kind, item }, draft, onClose }:
     () => request("thermos/previewRewind", target),
     JSON.stringify(target),
   );
-  if (!preview && !error) return null;
   const [chat, files] = [scope !== "files", scope !== "chat"];
   const asks = files && Boolean(preview?.conflicts.length);
 
@@ -101,6 +107,11 @@ export function RewindDialog({ taskId, rewind: { kind, item }, draft, onClose }:
           value={scope}
           onChange={setScope}
         />
+      )}
+      {files && !preview && !error && (
+        <p className="row muted" role="status">
+          <Icon name="loading" /> Looking for changed files
+        </p>
       )}
       {files && preview && <Files preview={preview} />}
       {asks && (
