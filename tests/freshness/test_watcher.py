@@ -69,6 +69,23 @@ async def test_edits_rename_saves_and_deletions(rig):
     await rig.hears()
 
 
+async def test_a_file_moved_away_just_after_its_edit_was_announced(rig, monkeypatch):
+    monkeypatch.setattr(watcher.InotifyMoveEventGrouper, "delay", 0.1)
+    rule, was_there = rig.write("AGENTS.md"), []
+
+    def move_away(source):
+        was_there.append(rule.exists())
+        if rule.exists():
+            rule.rename(rig.root.parent / "away")
+
+    rig.subscribe()
+    await rig.settle()
+    rig.registry.subscribe(rig.root, move_away)
+    os.truncate(rule, 1)
+    await rig.hears()
+    assert was_there[0] and not was_there[-1]
+
+
 @pytest.mark.parametrize(
     ("file", "source"),
     [

@@ -147,6 +147,7 @@ class PromptInputFileWatcher(events.FileSystemEventHandler):
             (time.perf_counter() - started) * 1000,
             self.watch_count,
         )
+        announced &= after.sources.keys()  # The event of one that has gone since may come too late.
         changed = before.files ^ after.files
         for source in sorted({source for path, source, *_ in changed if path not in announced}):
             self._on_change(source)
