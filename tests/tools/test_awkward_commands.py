@@ -30,6 +30,9 @@ def covers(context, allowed, command):
     [
         ("aws s3 ls", "aws s3 ls s3://logs", "aws s3 rm s3://logs --recursive"),
         ("aws s3 ls", "aws s3 ls --profile dev", "aws s3 sync . s3://site --delete"),
+        ("aws s3 sync a s3://b", "aws s3 sync a s3://c", "aws s3 sync a s3://b --delete"),
+        ("git add a", "git add remove-user.ts", "git rm a"),
+        ("cargo test", "cargo test delete", "cargo remove serde"),
         ("aws ec2 describe-instances", None, "aws ec2 terminate-instances --instance-ids i"),
         ("aws s3 rm s3://logs/a", None, "aws s3 rm s3://logs --recursive"),
         ("gcloud compute instances list", None, "gcloud compute instances delete web"),
@@ -46,7 +49,7 @@ def covers(context, allowed, command):
         ("gtimeout 5 pytest", None, "gtimeout 5 rm -r src"),
         ("pytest | grep FAIL", "grep -in key a.py", "grep -rn KEY ."),
         ("rg todo", "rg -n --type py KEY", "rg --hidden --no-ignore KEY"),
-        ("rg todo", "rg -i key src", "rg -uu KEY"),
+        ("rg todo", "rg -tgo -i key src", "rg -uu KEY"),
         ("git grep todo", "git grep -n KEY", "git grep --no-index KEY"),
         ("diff a b", "diff -u c d", "diff -ru old new"),
         ("cd src", "cd 'My Prój'", "cd src && touch a"),
@@ -93,6 +96,7 @@ ORDINARY = [
     *(".env.example", ".env.local.example", ".env.sample.bak", "secrets.example.json", "env.ts"),
     *("vite.env.d.ts", "secrets/manager.py", "templates/db-secret.yaml", "test_credentials.py"),
     *("notes (1).txt", "id_rsa.pub", "credentials.schema.json", "docs/secrets.md"),
+    *("secrets/CMakeLists.txt", "locales/invalid-credentials.json", ".envs/web/site.py"),
 ]
 
 

@@ -37,7 +37,7 @@ _WRITING_ARGUMENT = {
 # With these, a reader prints files that nobody named, which may be secret.
 _GIT_SWEEPS = r"--(no-ind|untr|no-exc).*"
 _SWEEPING_ARGUMENT = {
-    "rg": r"--(hidden|no-ignore.*|unrestricted|i?glob.*)|-[^-]*[.ug].*",
+    "rg": r"--(hidden|no-ignore.*|unrestricted|i?glob.*)|-[^-tTe]*[.ug].*",
     "diff": r"--rec.*|-[^-]*r.*",
     "git grep": _GIT_SWEEPS,
     "git diff": _GIT_SWEEPS,
@@ -65,6 +65,7 @@ _EXACT = _names("""
     git+for-each-repo git+send-email git+credential git+lfs+migrate git+stash+drop git+stash+clear
     gh+api gh+alias yarn+workspace yarn+workspaces yarn+node pnpm+node""")
 _DESTROYING = _names("rm rmi rb remove uninstall delete destroy terminate drop prune purge")
+_TAKES_NAMES = _names("add install test diff log show")
 _EXACT_SUBCOMMANDS = _DESTROYING | _names(
     "run exec x dlx tool shell eval down publish unpublish apply"
 )
@@ -105,9 +106,12 @@ def approved_prefix(words: Sequence[str]) -> Sequence[str] | None:
         return words[:3]
     if name in _CLOUDS or name in _HAS_SUBCOMMANDS:
         leading = list(takewhile(_SUBCOMMAND.fullmatch, words[1:]))
-        if any(word.partition("-")[0] in _DESTROYING for word in leading):
+        verbs = takewhile(lambda word: word not in _TAKES_NAMES, leading)
+        if any(word.partition("-")[0] in _DESTROYING for word in verbs):
             return None
         if name in _CLOUDS:
+            if _any_match("--delete.*", words):
+                return None
             return words[: 1 + len(leading)] if len(leading) > 1 else None
     length = 1
     while name in _HAS_SUBCOMMANDS:
