@@ -1,5 +1,6 @@
-"""Bash is started while the model writes, and a command cannot tell."""
+"""Bash is started while the model writes its command."""
 
+import asyncio
 import sys
 
 import psutil
@@ -68,15 +69,31 @@ async def test_a_waiting_shell_that_no_longer_fits_is_not_used(rig, change):
     await until(lambda: has_ended(shell))
 
 
-async def test_a_start_up_file_runs_only_with_a_command(rig):
+@pytest.mark.parametrize("how", ["BASH_ENV", "wrapper"])
+async def test_what_the_user_runs_at_a_shells_start_runs_only_with_a_command(rig, how):
     log = rig.workspace / "log"
-    rig.environment["BASH_ENV"] = str(rig.write("start.sh", f"echo started >> '{log}'"))
+    script = f"#!/bin/sh\necho started >> '{log}'; read -r answer\n"
+    if how == "wrapper":
+        rig.write("bash", f'{script}exec bash "$@"').chmod(0o755)
+        rig.set_settings({"tools.shell": str(rig.workspace / "bash")})
+    else:
+        rig.environment["BASH_ENV"] = str(rig.write("start.sh", script))
     task = await rig.start()
-    rig.sim.script(Reply("No command."), calling("run_command", command="true"))
+    rig.sim.script(Reply("No command."), calling("run_command", command="echo 1\necho 2"))
     await task.send()
     await task.send()
+    assert (await task.chat("tool"))[0]["text"] == "1\n2\n[Exit code 0.]"
     await rig.client.close()
     assert log.read_text() == "started\n"
+
+
+async def test_a_shell_that_cannot_be_started_ahead_does_not_hold_up_the_turn(rig, monkeypatch):
+    async def fails(*_, **__):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(asyncio.get_running_loop(), "subprocess_exec", fails)
+    task = await rig.start()
+    assert (await task.send())["status"] == "idle"
 
 
 @pytest.mark.parametrize(
@@ -85,6 +102,7 @@ async def test_a_start_up_file_runs_only_with_a_command(rig):
         ("cat <<'END'\n  a\\b $HOME \"é\"\nEND", '  a\\b $HOME "é"\n[Exit code 0.]'),
         ("[ -p /dev/stdin ] || echo no pipe; echo $# $LINENO", "no pipe\n0 1\n[Exit code 0.]"),
         ("set -e; false; echo never", "[No output. Exit code 1.]"),
+        ("echo a\\", "a\\\n[Exit code 0.]"),
         ("echo é", "é\n[Exit code 0.]"),
         ("-x 2>/dev/null", "[No output. Exit code 127.]"),
         pytest.param(f"a={'x' * 300_000}; echo ${{#a}}", "300000\n[Exit code 0.]", id="long"),

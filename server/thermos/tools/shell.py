@@ -3,6 +3,7 @@
 import base64
 import shutil
 import sys
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
@@ -30,9 +31,10 @@ if (-not $?) {{ if ($LASTEXITCODE) {{ exit $LASTEXITCODE }} else {{ exit 1 }} }}
 
 # Input that ends before the NUL is no command, so a killed sidecar never leaves half of one to run.
 _WAITING_SCRIPT = (
-    "IFS= read -r -d '' BASH_EXECUTION_STRING || exit; exec </dev/null; SECONDS=0; "
+    "IFS= builtin read -r -d '' BASH_EXECUTION_STRING || exit; exec </dev/null; SECONDS=0; "
     'eval -- "$BASH_EXECUTION_STRING"'
 )
+_CHANGES_THE_START = frozenset(("BASH_ENV", "SHELLOPTS", "TMOUT"))
 
 
 @cache
@@ -59,18 +61,24 @@ def shell_command(configured: str | None, command: str) -> list[str]:
             return [shell, "-c", command]
 
 
-def waiting_shell(configured: str | None) -> list[str] | None:
-    """Starts a shell that runs what `shell_input` gives it. None if this shell cannot."""
-    if shell_name(configured) != "bash":
+def waiting_shell(configured: str | None, environment: Mapping[str, str]) -> list[str] | None:
+    """Starts a shell that runs what `shell_input` gives it.
+
+    Only the system's own bash, with nothing of the user's to run first: it starts unapproved.
+    """
+    if configured or sys.platform == "win32" or not _CHANGES_THE_START.isdisjoint(environment):
         return None
-    return [configured or _default_shell(), "--norc", "-c", _WAITING_SCRIPT]
+    shell = _default_shell()
+    is_bash = shell_name(shell) == "bash" and shell.startswith("/")
+    return [shell, "--norc", "-c", _WAITING_SCRIPT] if is_bash else None
 
 
 def shell_input(command: str) -> bytes:
     if "\0" in command:
         raise ValueError("the command holds a NUL character")
     # In some locales, bash would take a NUL straight after non-ASCII text as part of a character.
-    return f"{command}\n\0".encode()
+    ending = "\0" if command[-1:].isascii() else "\n\0"
+    return (command + ending).encode()
 
 
 @cache

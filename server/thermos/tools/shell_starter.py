@@ -19,14 +19,12 @@ class ShellStarter:
         self._dismissed: list[Child] = []
 
     def expect_command(self, context: ToolContext) -> None:
-        argv = waiting_shell(context.shell)
-        # Bash would run that file at once, and nothing may run before it is approved.
-        if argv and not self._ahead and "BASH_ENV" not in context.environment:
+        if not self._ahead and (argv := waiting_shell(context.shell, context.environment)):
             self._ahead = asyncio.create_task(_start_ahead(argv, context))
 
     async def run(self, command: str, context: ToolContext) -> Shell:
         try:
-            if (argv := waiting_shell(context.shell)) is None:
+            if (argv := waiting_shell(context.shell, context.environment)) is None:
                 return await _start(shell_command(context.shell, command), context)
             data = shell_input(command)
             shell = await self._take(_setting(context)) or await _start(argv, context, waits=True)
@@ -67,7 +65,7 @@ def _setting(context: ToolContext) -> object:
 
 
 async def _start_ahead(argv: list[str], context: ToolContext) -> tuple[object, Shell] | None:
-    with suppress(OSError, ValueError):  # A command will meet the same error, and report it.
+    with suppress(Exception):  # A command will meet the same error, and report it.
         return _setting(context), await _start(argv, context, waits=True)
     return None
 
