@@ -26,6 +26,7 @@ class FrameError(Exception):
 class FrameReader:
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
+        self.bytes_read = 0
         self._to_skip = 0
         self._lost = False
 
@@ -41,6 +42,7 @@ class FrameReader:
             limit = f"The message is larger than {MAX_FRAME_BYTES // 2**20} MB."
             raise FrameError(INVALID_REQUEST, limit, start)
         body = self._stream.read(length)
+        self.bytes_read += length
         return _message(body) if len(body) == length else None
 
     def _read_headers(self) -> int | None:

@@ -36,6 +36,7 @@ from thermos_protocol.params import Empty
 from thermos_protocol.task import TaskState
 
 _REQUEST_FAILED = -32803
+_READ_AHEAD_BYTES = 2**20
 _METHOD_OF = {cls: method for method, cls in NOTIFICATIONS.items()}
 
 
@@ -86,21 +87,24 @@ class Sidecar(JsonRPCServer):
         """In place of pygls's loop, which has no limit and leaves a bad frame unanswered."""
         loop = asyncio.get_running_loop()
 
-        def read_all() -> None:
+        def read_some() -> bool:
             """Without waiting for the loop, so that Stop does not queue behind other requests."""
-            while True:
+            enough = frames.bytes_read + _READ_AHEAD_BYTES
+            while frames.bytes_read < enough:
                 try:
                     if (message := frames.read()) is None:
-                        return
+                        return False
                 except FrameError as error:
                     refusal = (error.request_id, error.code, str(error))
                     loop.call_soon_threadsafe(self._refuse, *refusal)
-                    continue
+                    break
                 loop.call_soon_threadsafe(self._dispatch, message)
                 if message.get("method") == lsp.EXIT:
-                    return
+                    return False
+            return True
 
-        await loop.run_in_executor(self.thread_pool, read_all)
+        while await loop.run_in_executor(self.thread_pool, read_some):
+            pass
 
     def _dispatch(self, message: dict[str, Any]) -> None:
         try:
