@@ -5,6 +5,7 @@ import pytest
 from tests.support.client import RequestError, until
 from tests.support.replies import calling
 from tests.support.wire import assert_each_extends, extends
+from thermos.checkpoints import worktree
 from thermos.simulator import Call, Reply
 
 
@@ -55,6 +56,27 @@ async def test_a_rewind_restores_both_reuses_the_cache_and_can_be_undone(any_rig
     await task.send()
     assert files(rig) == AFTER and not rig.sent("Instead.")
     assert extends(abandoned, rig.steps[-1]) and rig.steps[-1].read >= abandoned.cacheable_tokens
+
+
+@pytest.mark.parametrize("can_put_back", [True, False])
+async def test_a_restore_that_fails_says_where_things_stand(rig, monkeypatch, can_put_back):
+    task, second = await two_turns(rig)
+    move = worktree.move_over
+
+    def failing(source, target):
+        if target.name == "ignored.txt" or (target.name == "b.txt" and not can_put_back):
+            raise OSError("No space left on device")
+        move(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(RequestError, match="No space left"):
+        patch.setattr(worktree, "move_over", failing)
+        await task.call("rewind", item_id=second, chat=True, files=True)
+    told = (await task.chat("notice"))[-1]["text"]
+    assert ("Nothing was rewound" if can_put_back else "Undo the rewind") in told
+    if not can_put_back:
+        await until(lambda: task.pushed["canUndoRewind"])
+        await task.call("rewind", chat=True, files=True)
+    assert files(rig) == AFTER and len(await task.chat("user")) == 2
 
 
 async def test_the_chat_alone(rig):

@@ -69,7 +69,7 @@ class History:
         entry = self.transcript.append(event, self._clock.now(), parent=parent, durable=True)
         conversation.apply(entry)
         self.conversation = conversation
-        self.chat.load(items)
+        self.chat.load([*items, *items_of(entry)])
 
     def notice(self, level: Literal["info", "warning", "error"], text: str) -> None:
         self.add(entries.Noted(NoticeItem(new_id(), level, text)))

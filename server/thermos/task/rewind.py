@@ -70,7 +70,8 @@ class Rewinder:
         prepared = await self._prepare(item_id, conflicts) if files else None
         span = prepared.span if prepared else None
         if not (parent or span):
-            raise ThermosError("There is nothing to rewind.")
+            undone = "The files are already as they were before the rewind."
+            raise ThermosError("There is nothing to rewind." if item_id else undone)
         # Stored before any file changes, so that a crash or a full disk cannot lose the way back.
         await history.branch(parent or tip, entries.Branched(tip if parent else None, span))
         if prepared:
@@ -89,7 +90,9 @@ class Rewinder:
             span.by_others.update(edit.path for edit in prepared.edits)
         try:
             await self._store.restore(prepared)
-        except PartlyRestoredError:
+        except PartlyRestoredError as error:
+            self._context.changed()
+            self._history.notice("warning", str(error))
             raise
         except ThermosError as error:
             notice = NoticeItem(entries.new_id(), "warning", f"Nothing was rewound. {error}")
