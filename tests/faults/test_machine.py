@@ -214,22 +214,41 @@ async def test_a_clock_that_is_set_back_stops_the_pings_and_not_the_task(rig, mo
     assert_each_extends(rig.steps)
 
 
-async def test_a_slow_disk_holds_up_no_other_task(rig, monkeypatch):
-    slow, other = await rig.start(), await rig.start()
-    for task in (slow, other):
-        await task.send()
-    syncing, synced, fsync = threading.Event(), threading.Event(), os.fsync
-    transcript = (rig.home / "tasks" / slow.id / "transcript.jsonl").stat()
+async def test_everyday_writes_wait_for_the_disk_off_the_event_loop(rig, monkeypatch):
+    on_the_loop, fsync = [], os.fsync
 
-    def slowly(descriptor):
-        if os.path.samestat(os.fstat(descriptor), transcript):
-            syncing.set()
-            assert synced.wait(10), "The sidecar stood still meanwhile."
+    def noted(descriptor):
+        on_the_loop.append(threading.current_thread() is threading.main_thread())
         fsync(descriptor)
 
-    monkeypatch.setattr(os, "fsync", slowly)
-    turn = slow.begin("Not sent before it is safe.")
-    await until(syncing.is_set)
+    monkeypatch.setattr(os, "fsync", noted)
+    task = await rig.start("ask")
+    rig.sim.script(calling("write_file", path="a.txt", content="a"))
+    turn = task.begin()
+    await task.pending()
+    queued = task.begin("Queued.")
+    await until(lambda: task.pushed["queued"])
+    await task.answer("allow")
+    await asyncio.gather(turn, queued)
+    await task.call("setMode", mode="plan")
+    await task.call("renameTask", title="Renamed")
+    assert len(on_the_loop) > 8 and not any(on_the_loop)
+
+
+async def test_requests_keep_their_order_on_a_slow_disk(rig, monkeypatch):
+    task, other = await started(rig, 100), await started(rig, 100)
+    may_save, save = threading.Event(), TaskFolder.save
+
+    def slowly(folder, choices):
+        assert may_save.wait(10), "The sidecar stood still meanwhile."
+        save(folder, choices)
+
+    monkeypatch.setattr(TaskFolder, "save", slowly)
+    planning = asyncio.ensure_future(task.call("setMode", mode="plan"))
+    sends = [task.begin("First."), task.begin("Second.")]
     assert (await other.send())["status"] == "idle" and len(rig.steps) == 3
-    synced.set()
-    assert (await turn)["status"] == "idle" and rig.sent("Not sent before it is safe.") == 1
+    rig.sim.script(calling("write_file", path="a.txt", content="a"))
+    may_save.set()
+    await asyncio.gather(planning, *sends)
+    assert [each["text"] for each in await task.chat("user")][1:] == ["First.", "Second."]
+    assert not (rig.workspace / "a.txt").exists() and rig.sent("Plan mode allows only reading")

@@ -82,9 +82,9 @@ async def _open(controller: TaskController, terminal: Terminal, options: RunOpti
         terminal.warn(f"This task works in {task.context.workspace.path}.")
     await _ask_consents(controller, terminal, task.context.workspace.path)
     if options.mode:
-        task.set_mode(options.mode)
+        await task.set_mode(options.mode)
     if options.profile:
-        task.set_profile(options.profile)
+        await task.set_profile(options.profile)
     if warning := (await quote_switch(task.agent, task.context.choices.profile)).warning:
         terminal.warn(warning)
     return task

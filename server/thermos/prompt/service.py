@@ -90,7 +90,7 @@ class SystemPromptCacheService:
                     kept = document.set_aside(self._path)
                     report(f"The frozen prompt was unreadable. It is kept as {kept.name}.")
             if self._prompt is None:
-                self._build(profile(), await read_inputs(), "task_start")
+                await asyncio.to_thread(self._build, profile(), await read_inputs(), "task_start")
             return self.prompt
 
     def adopt(self, prompt: FrozenPrompt) -> None:

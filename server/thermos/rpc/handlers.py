@@ -146,12 +146,12 @@ class Handlers:
 
     async def set_mode(self, params: p.SetModeParams) -> TaskState:
         task = self._task(params.task_id)
-        task.set_mode(params.mode)
+        await task.set_mode(params.mode)
         return task.state()
 
     async def set_profile(self, params: p.SetProfileParams) -> TaskState:
         task = self._task(params.task_id)
-        task.set_profile(params.profile)
+        await task.set_profile(params.profile)
         return task.state()
 
     async def quote_switch(self, params: p.QuoteSwitchParams) -> SwitchQuote:
@@ -193,7 +193,7 @@ class Handlers:
 
     async def dequeue(self, params: p.ItemParams) -> TaskState:
         task = self._task(params.task_id)
-        task.turns.inbox.take_back(params.item_id)
+        await task.turns.inbox.take_back(params.item_id)
         return task.state()
 
     async def cancel_call(self, params: p.ItemParams) -> TaskState:

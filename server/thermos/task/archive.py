@@ -99,12 +99,11 @@ async def rename_task(controller: TaskController, task_id: str, title: str) -> N
     if not 0 < len(title) <= _TITLE_CHARACTERS:
         raise ThermosError(f"A title needs between 1 and {_TITLE_CHARACTERS} characters.")
     if task := _open_here(controller, task_id):
-        task.context.choose(title=title)
-        return
+        return await task.context.choose(lambda choices: evolve(choices, title=title))
     folder = _existing(controller, task_id)
     lock = folder.lock()
     try:
-        folder.save(evolve(folder.load(), title=title))
+        await asyncio.to_thread(folder.save, evolve(folder.load(), title=title))
     finally:
         lock.release()
 

@@ -76,11 +76,11 @@ class Composer:
         for input_id in loaded:
             toolset.restrict_to(input_id)
         if facts.no_rules and not self._hints.read().no_rules:
-            self._hints.update(lambda hints: evolve(hints, no_rules=True))
+            await asyncio.to_thread(self._hints.update, lambda hints: evolve(hints, no_rules=True))
         if not context.choices.title:
             opening = typed[:1000].partition("\n```")[0]
-            context.choose(title=" ".join(opening.split())[:_TITLE_CHARACTERS] or "Image")
-        # A busy disk can take seconds, which would hold up every other task.
+            title = " ".join(opening.split())[:_TITLE_CHARACTERS] or "Image"
+            await context.choose(lambda choices: evolve(choices, title=choices.title or title))
         await asyncio.to_thread(agent.history.transcript.sync)
 
     def _sees_images(self) -> bool:

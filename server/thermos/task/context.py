@@ -1,11 +1,9 @@
 """What the parts of one open task share."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-from attrs import evolve
 
 from thermos.inputs.settings_schema import Settings
 from thermos.prompt.service import Namespace
@@ -50,14 +48,27 @@ class TaskContext:
         """The ids of the nested rules that tools have come across, sent or not."""
         self.recheck: Callable[[], None] = lambda: None
         """Compares the prompt's inputs anew."""
+        self._choosing = asyncio.Lock()
+        self._storing: set[asyncio.Task[None]] = set()
 
-    def choose(self, **changes: Any) -> None:
-        choices = evolve(self.choices, **changes)
-        if choices != self.choices:
-            self.folder.save(choices)
-            self.choices = choices
-            self.workspace.task_toggles[self.folder.id] = choices.toggles
-            self.changed()
+    def choose(self, change: Callable[[TaskChoices], TaskChoices]) -> Awaitable[None]:
+        """In order, and in force once it is stored, whether or not anyone waits for that."""
+        storing = asyncio.create_task(self._store(change))
+        self._storing.add(storing)
+        storing.add_done_callback(self._storing.discard)
+        return asyncio.shield(storing)
+
+    async def _store(self, change: Callable[[TaskChoices], TaskChoices]) -> None:
+        async with self._choosing:
+            if (choices := change(self.choices)) != self.choices:
+                await asyncio.to_thread(self.folder.save, choices)
+                self.choices = choices
+                self.workspace.task_toggles[self.folder.id] = choices.toggles
+                self.changed()
+
+    async def choices_settled(self) -> None:
+        while self._storing:
+            await asyncio.wait(self._storing)
 
     def settings(self) -> Settings:
         return self.config.settings()

@@ -84,7 +84,7 @@ class TaskController:
             str(workspace.resolve()), plan, act, mode, approvals or "ask", now, simulated=simulated
         )
         folder = TaskFolder.new(self.services.home, now)
-        folder.save(choices)
+        await asyncio.to_thread(folder.save, choices)
         return await self.open(folder.id)
 
     async def open(self, task_id: str) -> Task:

@@ -1,11 +1,13 @@
 """Messages sent while a turn runs. They are stored at once, so a crash loses none."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+
+from attrs import evolve
 
 from thermos.errors import ThermosError
-from thermos.store.tasks import Outgoing
+from thermos.store.tasks import Outgoing, TaskChoices
 from thermos.store.transcript import Transcript
 from thermos.task.context import TaskContext
 
@@ -25,31 +27,48 @@ class Inbox:
         sent = self._transcript.entries
         return tuple(each for each in self._context.choices.queued if each.id not in sent)
 
-    def add(self, message: Outgoing) -> asyncio.Future[None]:
-        """The future ends with the message's turn, or once the message is left waiting."""
-        if len(self.messages) >= _MOST_QUEUED:
-            raise ThermosError(f"{_MOST_QUEUED} messages are queued already.")
-        self._context.choose(queued=(*self.messages, message))
-        self._senders[message.id] = asyncio.get_running_loop().create_future()
-        return self._senders[message.id]
+    def add(self, message: Outgoing) -> Awaitable[None]:
+        """Ends with the message's turn, or once the message is left waiting."""
 
-    def remove(self, message_id: str) -> None:
-        self._context.choose(queued=tuple(each for each in self.messages if each.id != message_id))
+        def queued(choices: TaskChoices) -> TaskChoices:
+            if len(self.messages) >= _MOST_QUEUED:
+                raise ThermosError(f"{_MOST_QUEUED} messages are queued already.")
+            return evolve(choices, queued=(*self.messages, message))
 
-    @contextmanager
-    def sending(self, message_id: str) -> Iterator[None]:
+        async def wait() -> None:
+            await storing
+            if message.steer and message in self.messages:
+                self._context.desk.steer()
+            await sender
+
+        storing = self._context.choose(queued)
+        sender = self._senders[message.id] = asyncio.get_running_loop().create_future()
+        return wait()
+
+    async def next_steering(self) -> Outgoing | None:
+        await self._context.choices_settled()
+        return next((each for each in self.messages if each.steer), None)
+
+    async def _remove(self, message_id: str) -> None:
+        def without(choices: TaskChoices) -> TaskChoices:
+            return evolve(choices, queued=tuple(m for m in self.messages if m.id != message_id))
+
+        await self._context.choose(without)
+
+    @asynccontextmanager
+    async def sending(self, message_id: str) -> AsyncIterator[None]:
         """The message stays queued if this fails, but cannot be taken back meanwhile."""
         self._leaving = message_id
         try:
             yield
         finally:
             self._leaving = None
-        self.remove(message_id)
+        await self._remove(message_id)
 
-    def take_back(self, message_id: str) -> None:
+    async def take_back(self, message_id: str) -> None:
         if message_id == self._leaving or all(each.id != message_id for each in self.messages):
             raise ThermosError("That message has already been sent.")
-        self.remove(message_id)
+        await self._remove(message_id)
         self._answer(message_id)
 
     def turn_ended(self, *, goes_on: bool) -> None:

@@ -11,6 +11,7 @@ from thermos.files import to_json
 from thermos.inputs.model import McpServer, PromptInput
 from thermos.mcp.tools import split_by_budget
 from thermos.prompt.collect import full_text, is_always_sent, part_for
+from thermos.store.tasks import TaskChoices
 from thermos.task.controller import TaskController
 from thermos.task.estimator import text_tokens
 from thermos.task.on_demand import OnDemandInputs
@@ -99,24 +100,28 @@ async def toggle(
 ) -> None:
     """It overrides any narrower choice that would hide it from the caller."""
     task = controller.task(task_id) if task_id else None
-    own = dict(task.context.choices.toggles) if task else {}
-    own.pop(input_id, None)
+
+    def switched(choices: TaskChoices) -> TaskChoices:
+        own = {name: on for name, on in choices.toggles.items() if name != input_id}
+        return evolve(choices, toggles=own | {input_id: enabled} if scope == "task" else own)
+
+    if task:
+        await task.context.choose(switched)
     if scope == "task":
         if task is None:
             raise ThermosError("There is no task to switch it for. Choose another scope.")
-        task.context.choose(toggles=own | {input_id: enabled})
         return await task.drift.coordinator.flush("task_capability_toggle")
-    if task:
-        task.context.choose(toggles=own)
-    controller.config.toggles.update(
-        lambda toggles: toggles.switched(input_id, enabled, path.resolve(), scope == "global")
+    await asyncio.to_thread(
+        controller.config.toggles.update,
+        lambda toggles: toggles.switched(input_id, enabled, path.resolve(), scope == "global"),
     )
     return await _flush_all(controller)
 
 
 async def consent(controller: TaskController, consent_id: str) -> None:
-    controller.config.toggles.update(
-        lambda toggles: evolve(toggles, consents=tuple({*toggles.consents, consent_id}))
+    await asyncio.to_thread(
+        controller.config.toggles.update,
+        lambda toggles: evolve(toggles, consents=tuple({*toggles.consents, consent_id})),
     )
     await _flush_all(controller)
 

@@ -2,7 +2,9 @@
 
 import asyncio
 from contextlib import suppress
+from typing import Any
 
+from attrs import evolve
 from filelock import FileLock
 
 from thermos.cache.budget import compaction_budget
@@ -105,6 +107,7 @@ class Task:
                 await self.drift.aclose()
                 with suppress(ThermosError):
                     self.context.ledger.save()
+            await self.context.choices_settled()
             await self.context.jobs.aclose()
             await self.context.browser.aclose()
         finally:
@@ -113,22 +116,25 @@ class Task:
     def _profile(self) -> Profile:
         return self.context.config.profile(self.context.choices.profile)
 
-    def set_mode(self, mode: Mode) -> None:
+    async def set_mode(self, mode: Mode) -> None:
+        await self.context.choices_settled()
         before = self.context.choices.profile
-        self.context.choose(mode=mode)
+        await self.context.choose(lambda choices: evolve(choices, mode=mode))
         if self.context.choices.profile != before:
             self.agent.prompts.set_pending("mode_switch")
             self.agent.accounts.health.reset()
             self.agent.keeper.replan()
 
-    def set_profile(self, name: str) -> None:
+    async def set_profile(self, name: str) -> None:
         """For both modes, unless they are bound to different Profiles."""
+        await self.context.choices_settled()
         choices = self.context.choices
         self.context.config.profile(name)
         if choices.simulated:
             raise ThermosError("The demo stays on its simulated model. Start a new task.")
         modes = (m for m in ("plan", "act") if choices.profile_for(m) == choices.profile)
-        self.context.choose(**{f"{mode}_profile": name for mode in modes})
+        bound: dict[str, Any] = {f"{mode}_profile": name for mode in modes}
+        await self.context.choose(lambda stored: evolve(stored, **bound))
         if name != choices.profile:
             self.agent.accounts.health.reset()
         self.agent.keeper.replan()

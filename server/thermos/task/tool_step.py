@@ -59,6 +59,7 @@ class ToolStep:
         verdict = await self._ask(call, action)
         if verdict.allowed and action.changes_things:
             await self._toolset.changes.before_change(self, action.paths)
+            await self._task.choices_settled()  # A switch to Plan binds from when it was asked for.
         return verdict
 
     async def _ask(self, call: ToolCall, action: Action) -> Verdict:

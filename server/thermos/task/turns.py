@@ -97,12 +97,7 @@ class Turns:
                 "Put the text in a file and name the file instead."
             )
         message = Outgoing(new_id(), self._context.config.redact(text), images, editor, steer)
-        if not self.busy:
-            return self._start_turn(message)
-        sent = self.inbox.add(message)
-        if steer:
-            self._context.desk.steer()
-        return sent
+        return self.inbox.add(message) if self.busy else self._start_turn(message)
 
     def resume(self) -> Awaitable[None]:
         self.require_idle()
@@ -131,8 +126,7 @@ class Turns:
         toolset = Toolset(self._context, self._history, self._changes, limits, extra)
 
         async def steer() -> None:
-            while each := next((each for each in self.inbox.messages if each.steer), None):
-                await self._changes.pause()
+            while each := await self.inbox.next_steering():
                 await self._say(each, toolset)
 
         async def work() -> None:
@@ -142,19 +136,26 @@ class Turns:
 
         async def turn() -> None:
             # Stop waits for this part, so that a message which was accepted is never lost.
-            await self._changes.pause()  # A crash may have left an earlier turn's span open.
             if message:
                 self._history.close_calls()
                 if self.last and self.last.outcome == "refused":
                     self._history.withdraw("The provider refused it.", self._context.folder.output)
                 await self._say(message, toolset)
+            else:
+                await self._settle()
             await self._stoppable(work())
 
         return self._start(turn, message)
 
     async def _say(self, message: Outgoing, toolset: Toolset) -> None:
-        with self.inbox.sending(message.id):
+        async with self.inbox.sending(message.id):
+            await self._settle()
             await self._composer.say(message, toolset)
+
+    async def _settle(self) -> None:
+        """A switch of mode may be on its way to the disk, and a crash may have left a span open."""
+        await self._context.choices_settled()
+        await self._changes.pause()
 
     async def _ask(self, question: str, options: tuple[str, ...]) -> str | None:
         if self._context.approvals == "auto":  # Nobody is watching.
@@ -190,6 +191,7 @@ class Turns:
             files = await self._changes.of_turn(branch[first:])
             item = evolve(item, files=files[:_LISTED_FILES] or None)
         await self._learn_waits(began)
+        await context.choices_settled()  # A message may be on its way into the queue, or out of it.
         self.last = TurnEnded(item, outcome, error and context.config.redact(error))
         try:
             self._history.close_calls()
