@@ -84,8 +84,10 @@ class TaskController:
             str(workspace.resolve()), plan, act, mode, approvals or "ask", now, simulated=simulated
         )
         folder = TaskFolder.new(self.services.home, now)
-        await asyncio.to_thread(folder.save, choices)
-        return await self.open(folder.id)
+        async with self._opening[folder.id]:
+            await asyncio.to_thread(folder.save, choices)
+            self._tasks[folder.id] = await self._open(folder)
+            return self._tasks[folder.id]
 
     async def open(self, task_id: str) -> Task:
         folder = TaskFolder(self.services.home, task_id)
