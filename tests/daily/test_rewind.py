@@ -79,6 +79,16 @@ async def test_a_restore_that_fails_says_where_things_stand(rig, monkeypatch, ca
     assert files(rig) == AFTER and len(await task.chat("user")) == 2
 
 
+async def test_a_turn_with_more_changes_than_are_listed_says_so_and_is_rewound_whole(rig):
+    task = await rig.start()
+    rig.sim.script(calling("run_command", command="touch {1..520}.txt"))
+    await task.send()
+    assert len((await task.chat("turn"))[0]["files"]) == 500
+    assert "changed 520 files" in (await task.chat("notice"))[0]["text"]
+    await task.call("rewind", item_id=(await task.chat("user"))[0]["id"], chat=True, files=True)
+    assert not files(rig)
+
+
 async def test_the_chat_alone(rig):
     task, second = await two_turns(rig)
     await task.call("rewind", item_id=second, chat=True, files=False)

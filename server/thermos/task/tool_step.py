@@ -58,6 +58,7 @@ class ToolStep:
     async def authorise(self, call: ToolCall, action: Action) -> Verdict:
         verdict = await self._ask(call, action)
         if verdict.allowed and action.changes_things:
+            self._show(call, action, "running")  # A large workspace's first checkpoint is slow.
             await self._toolset.changes.before_change(self, action.paths)
             await self._task.choices_settled()  # A switch to Plan binds from when it was asked for.
         return verdict

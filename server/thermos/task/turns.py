@@ -190,6 +190,9 @@ class Turns:
             await self._changes.pause()
             files = await self._changes.of_turn(branch[first:])
             item = evolve(item, files=files[:_LISTED_FILES] or None)
+            if len(files) > _LISTED_FILES:
+                listed = f"The first {_LISTED_FILES} are listed."
+                self._history.notice("info", f"This turn changed {len(files):,} files. {listed}")
         await self._learn_waits(began)
         await context.choices_settled()  # A message may be on its way into the queue, or out of it.
         self.last = TurnEnded(item, outcome, error and context.config.redact(error))
