@@ -33,7 +33,10 @@ export function TurnStatus({ task, draft }: { task: TaskState; draft: Draft }) {
   if (!error) return null;
   const resume = () => request("thermos/resume", { taskId });
   return (
-    <Banner level="error" actions={<Button onClick={resume}>Retry</Button>}>
+    <Banner
+      level={status === "failed" ? "error" : "warning"}
+      actions={<Button onClick={resume}>Retry</Button>}
+    >
       {error}
     </Banner>
   );
