@@ -15,6 +15,7 @@ MAX_NESTING = 32
 
 # In order of preference. Left to guess freely, the library takes short files for rare code pages.
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def decode_text(data: bytes) -> str:
@@ -59,7 +60,7 @@ def is_blank_jsonc(text: str) -> bool:
 
 def to_json(value: object) -> bytes:
     """Compact JSON. A lone surrogate, which providers refuse, becomes a question mark."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
+    return _COMPACT.encode(value).encode("utf-8", "replace")
 
 
 def digest(value: object) -> str:

@@ -1,10 +1,12 @@
 """Sets the interpreter up for a long-lived process that loads large libraries."""
 
+import asyncio
 import gc
+import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _ALLOCATIONS_PER_COLLECTION = 10_000
 _SWITCH_SECONDS = 0.001
@@ -17,6 +19,16 @@ def tune() -> None:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     # After each system call, the event loop waits this long for a busy thread to give way.
     sys.setswitchinterval(_SWITCH_SECONDS)
+
+
+def watch_children_without_threads() -> None:
+    """As later versions of Python do by themselves. Call it on the running loop."""
+    if sys.platform == "linux" and sys.version_info < (3, 12):
+        with suppress(AttributeError, OSError):  # An old kernel, or a sandbox.
+            os.close(os.pidfd_open(os.getpid()))
+            watcher = asyncio.PidfdChildWatcher()
+            watcher.attach_loop(asyncio.get_running_loop())
+            asyncio.set_child_watcher(watcher)
 
 
 @contextmanager

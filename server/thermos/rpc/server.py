@@ -25,6 +25,7 @@ from pygls.server import JsonRPCServer
 from thermos import __version__
 from thermos.clock import Clock, SystemClock
 from thermos.errors import ThermosError
+from thermos.interpreter import watch_children_without_threads
 from thermos.rpc.frames import INVALID_REQUEST, FrameError, FrameReader
 from thermos.rpc.handlers import Handlers
 from thermos.task.controller import TaskController, home_from
@@ -37,6 +38,7 @@ from thermos_protocol.task import TaskState
 
 _REQUEST_FAILED = -32803
 _READ_AHEAD_BYTES = 2**20
+_DELTA_SECONDS = 0.015
 _METHOD_OF = {cls: method for method, cls in NOTIFICATIONS.items()}
 
 
@@ -66,10 +68,11 @@ class Sidecar(JsonRPCServer):
     def __init__(self, clock: Clock) -> None:
         super().__init__(JsonRPCProtocol, _envelope_converter)
         self.stopping = threading.Event()
+        self._deltas: list[ChatDelta] = []
         self.controller = TaskController(home_from(os.environ), os.environ, clock, self)
         handlers = Handlers(self.controller, self._inspect)
         for method, request in REQUESTS.items():
-            self.feature(method)(_typed(handlers.named(method), request.params))
+            self.feature(method)(self._typed(handlers.named(method), request.params))
         self.feature(lsp.INITIALIZE)(lambda _: self._initialize())
         self.feature(lsp.INITIALIZED)(lambda _: None)
         self.feature(lsp.EXIT)(lambda _: self.stopping.set())
@@ -117,10 +120,19 @@ class Sidecar(JsonRPCServer):
         self.protocol._send_data({"jsonrpc": "2.0", "id": request_id, "error": error})
 
     def task_changed(self, state: TaskState) -> None:
+        self._send_deltas()
         self._notify(state)
 
     def chat_changed(self, delta: ChatDelta) -> None:
-        self._notify(delta)
+        """Held for a moment, so that telling the client never delays a tool or a request."""
+        if not self._deltas:
+            asyncio.get_running_loop().call_later(_DELTA_SECONDS, self._send_deltas)
+        self._deltas.append(delta)
+
+    def _send_deltas(self) -> None:
+        deltas, self._deltas = self._deltas, []
+        for delta in deltas:
+            self._notify(delta)
 
     def catalog_changed(self) -> None:
         self._notify(Empty())
@@ -144,19 +156,20 @@ class Sidecar(JsonRPCServer):
     def report_server_error(self, error: Exception, source: object) -> None:
         """pygls has answered the request and logged anything unexpected."""
 
+    def _typed(self, handler: Callable[[Any], Awaitable[object]], params_type: type) -> Any:
+        async def handle(raw: Any) -> Any:
+            try:
+                params: object = converter.structure(raw or {}, params_type)
+            except Exception as error:
+                raise JsonRpcInvalidParams(f"Invalid params: {describe_errors(error)}") from None
+            try:
+                return converter.unstructure(await handler(params))
+            except (ThermosError, OSError) as error:
+                raise JsonRpcException(str(error), _REQUEST_FAILED) from None
+            finally:
+                self._send_deltas()  # No answer overtakes them.
 
-def _typed(handler: Callable[[Any], Awaitable[object]], params_type: type) -> Any:
-    async def handle(raw: Any) -> Any:
-        try:
-            params: object = converter.structure(raw or {}, params_type)
-        except Exception as error:
-            raise JsonRpcInvalidParams(f"Invalid params: {describe_errors(error)}") from None
-        try:
-            return converter.unstructure(await handler(params))
-        except (ThermosError, OSError) as error:
-            raise JsonRpcException(str(error), _REQUEST_FAILED) from None
-
-    return handle
+        return handle
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
@@ -164,6 +177,7 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
 
 
 async def _serve(clock: Clock) -> None:
+    watch_children_without_threads()
     # Nothing else may write into the protocol's stream.
     stdout = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -5,12 +5,13 @@ import logging
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from attrs import evolve
 
 from thermos.errors import ThermosError
 from thermos.messages import ToolCall
-from thermos.tools.base import Action, Tool, ToolError, ToolOutput
+from thermos.tools.base import Action, Tool, ToolContext, ToolError, ToolOutput
 from thermos.tools.host import Outcome, ToolHost
 from thermos.tools.output import OUTPUT_LIMIT, fit_to_store
 from thermos.tools.schema import parse_arguments
@@ -70,6 +71,10 @@ class _Execution:
         self.concurrent = call.name in tools and tools[call.name].concurrent
         self.task: asyncio.Task[Outcome] | None = None
 
+    @cached_property
+    def _context(self) -> ToolContext:
+        return self._host.context()
+
     def start(self) -> asyncio.Task[Outcome]:
         self.task = self.task or asyncio.create_task(self._outcome())
         return self.task
@@ -103,7 +108,7 @@ class _Execution:
         if refusal := host.refusal(call.name):
             return self._denied(refusal)
         arguments = parse_arguments(call.arguments, tool.definition.parameters)
-        action = self._redacted(await tool.prepare(arguments, host.context()))
+        action = self._redacted(await tool.prepare(arguments, self._context))
         self._title = action.title
         if refusal := self._refusal(action):
             return self._denied(refusal)
@@ -127,7 +132,7 @@ class _Execution:
         return self._host.refusal(action.tool_name or self._call.name)
 
     def _redacted(self, action: Action) -> Action:
-        redact = self._host.context().redact
+        redact = self._context.redact
         return evolve(
             action,
             title=redact(action.title),
@@ -136,12 +141,12 @@ class _Execution:
         )
 
     def _progress(self, text: str) -> None:
-        text = self._host.context().redact(text)
+        text = self._context.redact(text)
         self._printed = ((self._printed or "") + text)[-OUTPUT_LIMIT:]
         self._host.progress(self._call, text)
 
     async def _ended(self, output: ToolOutput) -> Outcome:
-        context = self._host.context()
+        context = self._context
         if output.bounded or len(output.text) <= OUTPUT_LIMIT:
             output = fit_to_store(output, context)
         else:
@@ -149,19 +154,19 @@ class _Execution:
         return Outcome(self._title, "failed" if output.is_error else "done", output)
 
     def _denied(self, reason: str) -> Outcome:
-        text = self._host.context().redact(reason)
+        text = self._context.redact(reason)
         return Outcome(self._title, "denied", ToolOutput(text, is_error=True))
 
     def _cancelled(self) -> Outcome:
         if self._printed is None:
             text = "Cancelled before it ran."
         else:
-            printed = self._host.context().redact(self._printed).rstrip()
+            printed = self._context.redact(self._printed).rstrip()
             text = f"{printed}\n[Cancelled while running; it may have had some effect.]".lstrip()
         return Outcome(self._title, "cancelled", ToolOutput(text, is_error=True))
 
     def _with_rules(self, output: ToolOutput) -> ToolOutput:
-        redact = self._host.context().redact
+        redact = self._context.redact
         rules = {
             name: redact(text)
             for name, text in self._rules.items()

@@ -39,7 +39,7 @@ def check_path(given: str | Path, context: ToolContext, *, writing: bool = False
     needs = []
     if not path.is_relative_to(context.workspace) and (writing or not _readable(path, context)):
         needs.append(Need(f"{shown} is outside the workspace"))
-    if is_secret(shown) or is_secret(show(named, context.workspace)):
+    if is_secret(shown) or (named is not path and is_secret(show(named, context.workspace))):
         needs.append(Need(f"{shown} may hold secrets"))
     if writing and ".git" in plain_name(f"{shown}/{show(named, context.workspace)}").split("/"):
         needs.append(Need(f"{shown} is one of Git's own files"))
@@ -56,7 +56,8 @@ def show(path: Path, workspace: Path) -> str:
 
 def _resolve(path: Path) -> Path:
     # At a symlink loop realpath gives up and tidies the rest, which may hold further links.
-    return Path(os.path.realpath(os.path.realpath(path)))
+    real = os.path.realpath(path)
+    return path if real == str(path) else Path(os.path.realpath(real))
 
 
 def _is_own(path: Path, context: ToolContext) -> bool:
