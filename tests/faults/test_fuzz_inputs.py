@@ -7,7 +7,7 @@ import shlex
 
 import attrs
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.support.fuzz import fuzz, json_values, scalars, spoilt, text_of
@@ -170,6 +170,7 @@ SHELL = (*" ;&|<>()$`'\"\\#*~=\n", " ", " ", "&&", "ls", "cat", "cd", "git", "a.
 
 @fuzz
 @given(text_of(*SHELL, "x" * 300))
+@example("echo {\U0010ffff} {1..\U000f0000}")
 def test_any_command_needs_something(context, command):
     """Nothing is run."""
     assert assess(command, context).needs
@@ -187,6 +188,7 @@ def test_a_grant_never_covers_what_is_chained_after_it(context, words, joint):
 
 @fuzz
 @given(text_of("@", " @", '"', "a.txt", ".env", ":", "1", "-", "0", "..", "/", "~", "x" * 300))
+@example("echo {\U0010ffff} {1..\U000f0000}")
 async def test_mentions(context, text):
     attached = await mentions.attach(f"@a.txt {text}", context, Editor(), 1000)
     assert "two" in attached.texts[0]

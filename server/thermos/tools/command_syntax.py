@@ -24,6 +24,8 @@ _WILDCARD = re.compile(r"[*?\[]|(^|[=:])~")
 _AMBIGUOUS = re.compile(r"[^\S \t\n]|[\x00-\x08\x0e-\x1f]|(?<![ \t])\\\n")
 _BETWEEN_WORDS = re.compile(rb"[ \t]+(\\\n[ \t]*)*")
 _BETWEEN_COMMANDS = re.compile(rb"([ \t\n]|\\\n)*")
+# The grammar's scanner reads out of bounds, and can crash, on a rare character after a brace.
+_ASCII_STAND_INS = bytes(range(128)) + b"x" * 128
 _UNPARSED = "could not be parsed"
 _REASONS = {
     "variable_assignment": "sets a variable",
@@ -54,7 +56,7 @@ def split_command(command: str) -> list[Segment]:
     if len(command) > _LONGEST_COMMAND or _AMBIGUOUS.search(command):
         raise UnclearCommandError(_UNPARSED)
     source = command.encode("utf-8", "replace")
-    root = Parser(_bash()).parse(source).root_node
+    root = Parser(_bash()).parse(source.translate(_ASCII_STAND_INS)).root_node
     outside = source[: root.start_byte] + source[root.end_byte :]
     if root.has_error or outside.strip():
         raise UnclearCommandError(_UNPARSED)
@@ -78,7 +80,8 @@ def _bash() -> "Language":
 def _segments(node: "Node", source: bytes, *, piped: bool) -> Iterator[Segment]:
     if node.type == "command":
         _check_gaps(node, source, _BETWEEN_WORDS)
-        yield _segment([each for each in node.children if not _is_harmless_redirect(each)], piped)
+        words = [each for each in node.children if not _is_harmless_redirect(each, source)]
+        yield _segment(words, source, piped)
     elif node.type in _CONTAINERS:
         _check_gaps(node, source, _BETWEEN_COMMANDS)
         for child in node.children:
@@ -86,21 +89,21 @@ def _segments(node: "Node", source: bytes, *, piped: bool) -> Iterator[Segment]:
             yield from _segments(child, source, piped=piped)
     elif node.type == "comment" and source[node.start_byte - 1 : node.start_byte].strip():
         raise UnclearCommandError(_UNPARSED)
-    elif node.type not in _PUNCTUATION and not _is_harmless_redirect(node):
+    elif node.type not in _PUNCTUATION and not _is_harmless_redirect(node, source):
         raise UnclearCommandError(_REASONS.get(node.type, "is more than a list of plain commands"))
 
 
-def _segment(nodes: "list[Node]", piped: bool) -> Segment:
+def _segment(nodes: "list[Node]", source: bytes, piped: bool) -> Segment:
     words: list[str] = []
     has_wildcard = False
     for node in nodes:
         if node.type in _REASONS:
             raise UnclearCommandError(_REASONS[node.type])
-        unquoted = _QUOTED.sub("_", _text(node))
+        unquoted = _QUOTED.sub("_", _text(node, source))
         if node.type not in _WORDS or _EXPANDS.search(unquoted):
             raise UnclearCommandError("has a substitution or an expansion")
         has_wildcard = has_wildcard or bool(_WILDCARD.search(unquoted))
-        words.append(_QUOTED.sub(_unquote, _text(node)))
+        words.append(_QUOTED.sub(_unquote, _text(node, source)))
     if not words or "=" in words[0]:
         raise UnclearCommandError(_UNPARSED)
     return Segment(tuple(words), has_wildcard, piped)
@@ -120,9 +123,9 @@ def _check_gaps(node: "Node", source: bytes, allowed: re.Pattern[bytes]) -> None
             raise UnclearCommandError(_UNPARSED)
 
 
-def _is_harmless_redirect(node: "Node") -> bool:
-    return node.type == "file_redirect" and bool(_HARMLESS_REDIRECT.fullmatch(_text(node)))
+def _is_harmless_redirect(node: "Node", source: bytes) -> bool:
+    return node.type == "file_redirect" and bool(_HARMLESS_REDIRECT.fullmatch(_text(node, source)))
 
 
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode()
+def _text(node: "Node", source: bytes) -> str:
+    return source[node.start_byte : node.end_byte].decode()
