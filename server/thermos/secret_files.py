@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 _STAGE = "(local|dev|development|staging|prod|production)"
 _DATA = "(json|ya?ml|toml|ini|xml|csv|txt|properties)"
-_ISSUER = "(gcp|gcloud|google|firebase|aws|azure|oauth2?|api|application_default)"
+_NOT_REAL = "(invalid|bad|wrong|missing|empty|fake|mock)"
 _SECRET = re.compile(
     rf"""(^|/)(
         \.(env|envrc|flaskenv|dev\.vars)([._-][^/]*)?
@@ -16,11 +16,11 @@ _SECRET = re.compile(
       | \.(htpasswd|vault-token|vault[-_]pass(word)?(\.txt)?|my\.cnf|s3cfg|boto|dockercfg)
       | \.terraformrc | \.?credentials | \.secret
       | \.?(credentials|secrets?)([._-]{_STAGE}|\.tfrc)?\.{_DATA}
-      | {_ISSUER}[._-]credentials\.json | [^/]*\.secrets?\.{_DATA}
+      | (?!{_NOT_REAL}[._-])[^/]*[._-]credentials\.json | [^/]*\.secrets?\.{_DATA}
       | (client_secret|service[-_]?account|[^/]*firebase-adminsdk)[^/]*\.json
       | ([^/]*\.)?kubeconfig(\.ya?ml)?
       | secrets/((?!cmakelists|requirements|readme)[^/]*\.txt|[^/.]*(password|token|key|secret))
-      | \.(ssh|aws|gnupg|secrets)(/.*)? | \.envs/\..*
+      | \.(ssh|aws|gnupg|secrets)(/.*)? | \.envs/(\..*|[^/]+)
       | \.(kube|git)/config | \.docker/config\.json
     )$""",
     re.VERBOSE,

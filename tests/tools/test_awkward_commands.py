@@ -31,6 +31,7 @@ def covers(context, allowed, command):
         ("aws s3 ls", "aws s3 ls s3://logs", "aws s3 rm s3://logs --recursive"),
         ("aws s3 ls", "aws s3 ls --profile dev", "aws s3 sync . s3://site --delete"),
         ("aws s3 sync a s3://b", "aws s3 sync a s3://c", "aws s3 sync a s3://b --delete"),
+        ("az load test delete -t a", None, "az load test delete -t b"),
         ("git add a", "git add remove-user.ts", "git rm a"),
         ("cargo test", "cargo test delete", "cargo remove serde"),
         ("aws ec2 describe-instances", None, "aws ec2 terminate-instances --instance-ids i"),
@@ -91,6 +92,7 @@ SECRET = [
     *("prod.auto.tfvars.json", "terraform.tfstate.1700000000.backup", "credentials.tfrc.json"),
     *("shop-firebase-adminsdk-1a2b.json", "prod.kubeconfig", ".vault_pass", "_npmrc"),
     *("Größe dir/.ENV", "id_rsa.old", "sub/.git/config"),
+    *("db-credentials.json", ".envs/production"),
 ]
 ORDINARY = [
     *(".env.example", ".env.local.example", ".env.sample.bak", "secrets.example.json", "env.ts"),

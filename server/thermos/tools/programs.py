@@ -106,7 +106,7 @@ def approved_prefix(words: Sequence[str]) -> Sequence[str] | None:
         return words[:3]
     if name in _CLOUDS or name in _HAS_SUBCOMMANDS:
         leading = list(takewhile(_SUBCOMMAND.fullmatch, words[1:]))
-        verbs = takewhile(lambda word: word not in _TAKES_NAMES, leading)
+        verbs = takewhile(lambda word: name in _CLOUDS or word not in _TAKES_NAMES, leading)
         if any(word.partition("-")[0] in _DESTROYING for word in verbs):
             return None
         if name in _CLOUDS:

@@ -61,11 +61,11 @@ class ShellStarter:
 
 def _setting(context: ToolContext) -> object:
     """With the folder's identity, since another may have taken its name."""
-    return context.shell, context.environment, context.workspace.stat().st_ino
+    return context.environment, context.workspace.stat().st_ino
 
 
 async def _start_ahead(argv: list[str], context: ToolContext) -> tuple[object, Shell] | None:
-    with suppress(Exception):  # A command will meet the same error, and report it.
+    with suppress(Exception):  # A command starts its own, and reports any error.
         return _setting(context), await _start(argv, context, waits=True)
     return None
 
