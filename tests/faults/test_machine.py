@@ -244,7 +244,8 @@ async def test_requests_keep_their_order_on_a_slow_disk(rig, monkeypatch):
         save(folder, choices)
 
     monkeypatch.setattr(TaskFolder, "save", slowly)
-    planning = asyncio.ensure_future(task.call("setMode", mode="plan"))
+    modes = [task.call("setMode", mode=mode) for mode in ("plan", "act", "plan")]
+    planning = asyncio.gather(task.call("renameTask", title="Renamed"), *modes)
     sends = [task.begin("First."), task.begin("Second.")]
     assert (await other.send())["status"] == "idle" and len(rig.steps) == 3
     rig.sim.script(calling("write_file", path="a.txt", content="a"))

@@ -103,7 +103,7 @@ async def rename_task(controller: TaskController, task_id: str, title: str) -> N
     folder = _existing(controller, task_id)
     lock = folder.lock()
     try:
-        await asyncio.to_thread(folder.save, evolve(folder.load(), title=title))
+        folder.save(evolve(folder.load(), title=title))
     finally:
         lock.release()
 

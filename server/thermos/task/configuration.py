@@ -1,5 +1,6 @@
 """The user's settings, Profiles, keys and toggles, as they stand at this moment."""
 
+import asyncio
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -43,6 +44,7 @@ class Configuration:
         self.toggles = SharedDocument(home / "toggles.json", Toggles())
         self.remote = RemoteConfigSource(home / "cache", clock, lambda: on_change("remote_config"))
         self._on_change = on_change
+        self._toggling = asyncio.Lock()
         self._keys: Mapping[str, str] = {}
         self._key_urls: Mapping[str, str] = {}
         self._demo = DemoProvider(clock)
@@ -86,6 +88,10 @@ class Configuration:
         self.settings_problems()
         if prompt_settings(self.last_settings()) != before:
             self._on_change("settings")
+
+    async def change_toggles(self, change: Callable[[Toggles], Toggles]) -> None:
+        async with self._toggling:  # The file's own lock is not granted in order.
+            await asyncio.to_thread(self.toggles.update, change)
 
     def set_keys(self, keys: Mapping[str, str]) -> None:
         self._keys = dict(keys)

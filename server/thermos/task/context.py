@@ -51,20 +51,27 @@ class TaskContext:
         self._choosing = asyncio.Lock()
         self._storing: set[asyncio.Task[None]] = set()
 
-    def choose(self, change: Callable[[TaskChoices], TaskChoices]) -> Awaitable[None]:
-        """In order, and in force once it is stored, whether or not anyone waits for that."""
-        storing = asyncio.create_task(self._store(change))
+    def choose(
+        self,
+        change: Callable[[TaskChoices], TaskChoices],
+        then: Callable[[TaskChoices], None] = lambda before: None,
+    ) -> Awaitable[None]:
+        """In the order of the calls. In force once stored, whether or not anyone waits for that."""
+
+        async def store() -> None:
+            async with self._choosing:
+                before = self.choices
+                if (choices := change(before)) != before:
+                    await asyncio.to_thread(self.folder.save, choices)
+                    self.choices = choices
+                    self.workspace.task_toggles[self.folder.id] = choices.toggles
+                    self.changed()
+                    then(before)
+
+        storing = asyncio.create_task(store())
         self._storing.add(storing)
         storing.add_done_callback(self._storing.discard)
         return asyncio.shield(storing)
-
-    async def _store(self, change: Callable[[TaskChoices], TaskChoices]) -> None:
-        async with self._choosing:
-            if (choices := change(self.choices)) != self.choices:
-                await asyncio.to_thread(self.folder.save, choices)
-                self.choices = choices
-                self.workspace.task_toggles[self.folder.id] = choices.toggles
-                self.changed()
 
     async def choices_settled(self) -> None:
         while self._storing:

@@ -1,8 +1,7 @@
 """Messages sent while a turn runs. They are stored at once, so a crash loses none."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable
 
 from attrs import evolve
 
@@ -19,7 +18,7 @@ class Inbox:
         self._context = context
         self._transcript = transcript
         self._senders: dict[str, asyncio.Future[None]] = {}
-        self._leaving: str | None = None
+        self._leaving: Outgoing | None = None
 
     @property
     def messages(self) -> tuple[Outgoing, ...]:
@@ -47,31 +46,27 @@ class Inbox:
 
     async def next_steering(self) -> Outgoing | None:
         await self._context.choices_settled()
-        return next((each for each in self.messages if each.steer), None)
+        return self.claim(steering=True)
 
-    async def _remove(self, message_id: str) -> None:
+    def claim(self, *, steering: bool = False) -> Outgoing | None:
+        """The next to send. It stays queued until it is stored, but cannot be taken back."""
+        self._leaving = next((each for each in self.messages if each.steer or not steering), None)
+        return self._leaving
+
+    async def remove(self, message_id: str) -> None:
         def without(choices: TaskChoices) -> TaskChoices:
             return evolve(choices, queued=tuple(m for m in self.messages if m.id != message_id))
 
         await self._context.choose(without)
 
-    @asynccontextmanager
-    async def sending(self, message_id: str) -> AsyncIterator[None]:
-        """The message stays queued if this fails, but cannot be taken back meanwhile."""
-        self._leaving = message_id
-        try:
-            yield
-        finally:
-            self._leaving = None
-        await self._remove(message_id)
-
     async def take_back(self, message_id: str) -> None:
-        if message_id == self._leaving or all(each.id != message_id for each in self.messages):
+        if all(each.id != message_id or each is self._leaving for each in self.messages):
             raise ThermosError("That message has already been sent.")
-        await self._remove(message_id)
+        await self.remove(message_id)
         self._answer(message_id)
 
     def turn_ended(self, *, goes_on: bool) -> None:
+        self._leaving = None
         waiting = {each.id for each in self.messages} if goes_on else set()
         for message_id in self._senders.keys() - waiting:
             self._answer(message_id)

@@ -111,16 +111,14 @@ async def toggle(
         if task is None:
             raise ThermosError("There is no task to switch it for. Choose another scope.")
         return await task.drift.coordinator.flush("task_capability_toggle")
-    await asyncio.to_thread(
-        controller.config.toggles.update,
+    await controller.config.change_toggles(
         lambda toggles: toggles.switched(input_id, enabled, path.resolve(), scope == "global"),
     )
     return await _flush_all(controller)
 
 
 async def consent(controller: TaskController, consent_id: str) -> None:
-    await asyncio.to_thread(
-        controller.config.toggles.update,
+    await controller.config.change_toggles(
         lambda toggles: evolve(toggles, consents=tuple({*toggles.consents, consent_id})),
     )
     await _flush_all(controller)

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
 
 from attrs import evolve
 from filelock import FileLock
@@ -117,26 +116,30 @@ class Task:
         return self.context.config.profile(self.context.choices.profile)
 
     async def set_mode(self, mode: Mode) -> None:
-        await self.context.choices_settled()
-        before = self.context.choices.profile
-        await self.context.choose(lambda choices: evolve(choices, mode=mode))
-        if self.context.choices.profile != before:
-            self.agent.prompts.set_pending("mode_switch")
-            self.agent.accounts.health.reset()
-            self.agent.keeper.replan()
+        def switched(before: TaskChoices) -> None:
+            if self.context.choices.profile != before.profile:
+                self.agent.prompts.set_pending("mode_switch")
+                self._profile_chosen(before)
+
+        await self.context.choose(lambda choices: evolve(choices, mode=mode), switched)
 
     async def set_profile(self, name: str) -> None:
         """For both modes, unless they are bound to different Profiles."""
-        await self.context.choices_settled()
-        choices = self.context.choices
         self.context.config.profile(name)
-        if choices.simulated:
+        if self.context.choices.simulated:
             raise ThermosError("The demo stays on its simulated model. Start a new task.")
-        modes = (m for m in ("plan", "act") if choices.profile_for(m) == choices.profile)
-        bound: dict[str, Any] = {f"{mode}_profile": name for mode in modes}
-        await self.context.choose(lambda stored: evolve(stored, **bound))
-        if name != choices.profile:
-            self.agent.accounts.health.reset()
+
+        def bound(choices: TaskChoices) -> TaskChoices:
+            plan, act = (
+                name if each == choices.profile else each
+                for each in (choices.plan_profile, choices.act_profile)
+            )
+            return evolve(choices, plan_profile=plan, act_profile=act)
+
+        await self.context.choose(bound, self._profile_chosen)
+
+    def _profile_chosen(self, _: TaskChoices) -> None:
+        self.agent.accounts.health.reset()
         self.agent.keeper.replan()
 
     def _changed(self) -> None:

@@ -148,9 +148,9 @@ class Turns:
         return self._start(turn, message)
 
     async def _say(self, message: Outgoing, toolset: Toolset) -> None:
-        async with self.inbox.sending(message.id):
-            await self._settle()
-            await self._composer.say(message, toolset)
+        await self._settle()
+        await self._composer.say(message, toolset)
+        await self.inbox.remove(message.id)
 
     async def _settle(self) -> None:
         """A switch of mode may be on its way to the disk, and a crash may have left a span open."""
@@ -194,7 +194,8 @@ class Turns:
                 listed = f"The first {_LISTED_FILES} are listed."
                 self._history.notice("info", f"This turn changed {len(files):,} files. {listed}")
         await self._learn_waits(began)
-        await context.choices_settled()  # A message may be on its way into the queue, or out of it.
+        if not self._stopping:  # A message may be on its way into the queue, or out of it.
+            await context.choices_settled()
         self.last = TurnEnded(item, outcome, error and context.config.redact(error))
         try:
             self._history.close_calls()
@@ -206,8 +207,8 @@ class Turns:
         self._running, self._working, self._stopping = None, None, False
         self._agent.keeper.start("turn", context.clock.now())
         self.inbox.turn_ended(goes_on=goes_on)
-        if goes_on and self.inbox.messages:
-            self._start_turn(self.inbox.messages[0])
+        if goes_on and (queued := self.inbox.claim()):
+            self._start_turn(queued)
         context.changed()
         if message and error and not self._is_stored(message):
             # As an error of the request, so that its sender keeps the text.
