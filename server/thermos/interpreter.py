@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-_ALLOCATIONS_PER_COLLECTION = 10_000
+_COLLECTION_THRESHOLDS = (10_000, 1, 50)
 _SWITCH_SECONDS = 0.001
 
 _loading = threading.RLock()
@@ -16,7 +16,8 @@ _loading = threading.RLock()
 
 def tune() -> None:
     # At the default of 700, reading a long task spends much of its time in the collector.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    # Middle collections come often, since each holds up the event loop for as long as it takes.
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     # After each system call, the event loop waits this long for a busy thread to give way.
     sys.setswitchinterval(_SWITCH_SECONDS)
 

@@ -26,6 +26,8 @@ _HEADER = to_json({"formatVersion": FORMAT_VERSION}) + b"\n"
 _TORN = b"\x18"
 """ASCII's "cancel". It ends a line that a crash tore, which tells that from later damage."""
 _LISTED_LINES = 5
+_READ_BYTES = 2**20
+"""A thread that reads in small pieces keeps winning the interpreter back from the event loop."""
 
 
 @frozen
@@ -51,7 +53,7 @@ class AppendLog(Generic[T]):
         with (
             explained("read", self.path),
             suppress(FileNotFoundError),
-            self.path.open("rb") as file,
+            self.path.open("rb", buffering=_READ_BYTES) as file,
         ):
             for number, line in enumerate(file, start=1):
                 try:
