@@ -9,6 +9,7 @@ from benchmarks.panel.editor import PATIENCE_MS, Editor
 from benchmarks.panel.scenarios import SCENARIOS
 from benchmarks.panel.stopwatch import Figures
 from benchmarks.process import BenchmarkError
+from benchmarks.scale.sizes import sizes_of, title_of
 from benchmarks.usage import machine
 from e2e.code_server import ENTRY, VSIX
 from e2e.window import launch_browser
@@ -45,13 +46,12 @@ def _chat(browser: Browser) -> None:
 
 
 def _compare(browser: Browser, name: str) -> None:
-    scenario, unit, size = SCENARIOS[name]
-    sizes, results = (size, size * 10), []
-    for each in sizes:
+    results = []
+    for each in sizes_of(name):
         with Editor(browser) as editor:
-            scenario(editor, each)
+            SCENARIOS[name](editor, each)
             results.append(editor.stopwatch.finish())
-    _heading(f"{sizes[0]:,} and {sizes[1]:,} {unit}")
+    _heading(title_of(name))
     for what, usual in results[0].items():
         _row(what, usual, results[1][what])
 

@@ -175,11 +175,11 @@ def many_streams(editor: Editor, count: int) -> None:
     editor.stopwatch.time("Open History while the rest run", editor.tab("History").click, others)
 
 
-SCENARIOS: dict[str, tuple[Callable[[Editor, int], None], str, int]] = {
-    "entries": (long_task, "entries in a task", 1_000),
-    "tasks": (many_tasks, "stored tasks", 500),
-    "files": (many_files, "files", 10_000),
-    "skills": (many_skills, "skills", 20),
-    "tools": (many_tools, "MCP tools", 50),
-    "streams": (many_streams, "tasks at once", 2),
+SCENARIOS: dict[str, Callable[[Editor, int], None]] = {
+    "entries": long_task,
+    "tasks": many_tasks,
+    "files": many_files,
+    "skills": many_skills,
+    "tools": many_tools,
+    "streams": many_streams,
 }

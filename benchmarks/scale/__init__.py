@@ -6,23 +6,20 @@ from pathlib import Path
 
 from benchmarks.scale.lab import Figures, Lab
 from benchmarks.scale.scenarios import SCENARIOS
+from benchmarks.scale.sizes import GROWTH, sizes_of, title_of
 from benchmarks.usage import machine
-
-_GROWTH = 10
 
 
 def run(names: Sequence[str] = ()) -> None:
-    print(f"Scale ({machine()}). Each pair is the usual size, then {_GROWTH} times that.")
+    print(f"Scale ({machine()}). Each pair is the usual size, then {GROWTH} times that.")
     columns = ("Time, ms", "CPU, ms", "Memory, MB", "getTask, ms", "Stop, ms")
     for name in names or SCENARIOS:
-        scenario, unit, size = SCENARIOS[name]
         results = []
-        for each in (size, size * _GROWTH):
+        for each in sizes_of(name):
             with tempfile.TemporaryDirectory() as folder, Lab(Path(folder).resolve()) as lab:
-                scenario(lab, each)
+                SCENARIOS[name](lab, each)
                 results.append(lab.figures)
-        title = f"{size:,} and {size * _GROWTH:,} {unit}"
-        print(f"\n{title:<38}" + "".join(f"{column:>15}" for column in columns))
+        print(f"\n{title_of(name):<38}" + "".join(f"{column:>15}" for column in columns))
         for what, usual in results[0].items():
             print(f"  {what:<36}{_pairs(usual, results[1][what])}", flush=True)
 

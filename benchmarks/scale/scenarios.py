@@ -155,11 +155,11 @@ def many_streams(lab: Lab, count: int) -> None:
         finish(turns)
 
 
-SCENARIOS: dict[str, tuple[Callable[[Lab, int], None], str, int]] = {
-    "entries": (long_task, "entries in a task", 1_000),
-    "tasks": (many_tasks, "stored tasks", 500),
-    "files": (many_files, "files", 10_000),
-    "skills": (many_skills, "skills", 20),
-    "tools": (many_tools, "MCP tools", 50),
-    "streams": (many_streams, "tasks at once", 2),
+SCENARIOS: dict[str, Callable[[Lab, int], None]] = {
+    "entries": long_task,
+    "tasks": many_tasks,
+    "files": many_files,
+    "skills": many_skills,
+    "tools": many_tools,
+    "streams": many_streams,
 }
