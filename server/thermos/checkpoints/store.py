@@ -126,11 +126,12 @@ class Checkpoints:
         current = snapshots.versions(shadow, before, plan.paths)
         _require_unchanged({edit.path for edit in plan.edits if current.get(edit.path) != edit.old})
         _require_unchanged(worktree.changed(self._workspace, plan.edits))
-        skipped = set(plan.conflicts if skip_conflicts else ())
-        edits = [edit for edit in plan.edits if edit.path not in skipped]
-        # A file that is skipped stays, and may be in the way of another.
-        skipped = worktree.obstructed(self._workspace, edits)
-        edits = [edit for edit in edits if edit.path not in skipped]
+        edits = list(plan.edits)
+        if skipped := set(plan.conflicts if skip_conflicts else ()):
+            edits = [edit for edit in edits if edit.path not in skipped]
+            # A file that is skipped stays, and may be in the way of another.
+            skipped = worktree.obstructed(self._workspace, edits)
+            edits = [edit for edit in edits if edit.path not in skipped]
         return Restore(tuple(edits), (before, snapshots.save_edited(shadow, before, edits)))
 
     def _capture(self, shadow: Shadow, also: Collection[str]) -> str:
