@@ -7,7 +7,7 @@ from pathlib import Path
 
 from live.lab import Check, Differs, Lab, Unchecked, counts, expect, is_objection
 from thermos.agent.history import replay
-from thermos.app import input_catalog
+from thermos.app.catalogs import input_catalog
 from thermos.app.task import Task
 from thermos.core.messages import Usage
 from thermos.prompt.frozen import FrozenPrompt

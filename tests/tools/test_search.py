@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from thermos.tools.files import search_engine
+from thermos.tools.files.search import engine as search_engine
 
 
 @pytest.fixture(params=["ripgrep", "fallback"])

@@ -6,9 +6,9 @@ from typing import Any, cast, get_args
 from acp import schema
 from attrs import define
 
+from thermos.app.catalogs.model_catalog import list_models
 from thermos.app.commands.base import CommandContext
 from thermos.app.commands.choosing import APPROVAL_NOTES, MODE_NOTES
-from thermos.app.model_catalog import list_models
 from thermos.util.errors import ThermosError
 from thermos_protocol.catalog import ModelInfo
 from thermos_protocol.task import Effort

@@ -17,9 +17,9 @@ from attrs import evolve
 
 from thermos import __version__
 from thermos.agent.requests.served_window import served_window, tells_window, window_warning
+from thermos.app.catalogs.input_catalog import awaited_rules, hook_problems
+from thermos.app.catalogs.input_remarks import size_of, unused_in
 from thermos.app.controller import TaskController
-from thermos.app.input_catalog import awaited_rules, hook_problems
-from thermos.app.input_remarks import size_of, unused_in
 from thermos.app.profile_test import test_profile
 from thermos.config.remote import TIMEOUT_SECONDS
 from thermos.config.settings_schema import Settings

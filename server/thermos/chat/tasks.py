@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 
-from thermos.app import input_catalog
+from thermos.app.catalogs import input_catalog
 from thermos.app.commands import words
 from thermos.app.commands.base import CommandContext
 from thermos.app.controller import TaskController

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from thermos.app import input_catalog
+from thermos.app.catalogs import input_catalog
 from thermos.app.commands import words
 from thermos.app.controller import TaskController
 from thermos.app.stored.archive import latest_task

@@ -10,7 +10,8 @@ from typing import Any
 
 from pygls.uris import to_fs_path
 
-from thermos.app import input_catalog, mcp_sign_in, model_catalog, permission_catalog, profile_test
+from thermos.app import mcp_sign_in, profile_test
+from thermos.app.catalogs import input_catalog, model_catalog, permission_catalog
 from thermos.app.compare import Comparer
 from thermos.app.completion.completer import Completer
 from thermos.app.controller import TaskController

@@ -13,7 +13,7 @@ from thermos.tools.files.apply_patch import APPLY_PATCH
 from thermos.tools.files.edit_file import EDIT_FILE
 from thermos.tools.files.list_files import LIST_FILES
 from thermos.tools.files.read_file import READ_FILE
-from thermos.tools.files.search import SEARCH
+from thermos.tools.files.search.tool import SEARCH
 from thermos.tools.files.write_file import WRITE_FILE
 from thermos.tools.shell.check_command import CHECK_COMMAND
 from thermos.tools.shell.run_command import RUN_COMMAND

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import get_args
 
+from thermos.app.catalogs.model_catalog import list_models
 from thermos.app.commands.base import Choice, CommandContext, Option, Outcome
-from thermos.app.model_catalog import list_models
 from thermos.util.figures import tokens
 from thermos_protocol.catalog import ModelInfo, ModelList
 from thermos_protocol.task import ApprovalMode, Effort, Mode, SwitchQuote

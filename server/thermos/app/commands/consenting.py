@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from thermos.app import input_catalog
+from thermos.app.catalogs import input_catalog
 from thermos.app.commands import words
 from thermos.app.commands.base import Choice, Command, CommandContext, Option, Outcome
 from thermos_protocol.catalog import InputCatalog, InputInfo

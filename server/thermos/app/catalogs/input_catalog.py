@@ -7,8 +7,8 @@ from typing import Literal
 
 from attrs import evolve
 
+from thermos.app.catalogs.input_remarks import size_of, unused_in
 from thermos.app.controller import TaskController
-from thermos.app.input_remarks import size_of, unused_in
 from thermos.conversation.estimator import text_tokens
 from thermos.hooks.conditions import guards_hosted
 from thermos.hooks.definitions import Hook

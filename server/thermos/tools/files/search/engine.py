@@ -86,7 +86,7 @@ class Engine:
         )
         # Windows also looks in the current folder, where a repository could have put one.
         if not ripgrep or not Path(ripgrep).is_absolute():
-            return python_module("thermos.tools.files.plain_search")
+            return python_module("thermos.tools.files.search.plain")
         options = list(_RIPGREP_OPTIONS)
         # Inside a repository, this option would also apply the ignore files above it.
         if repository_root(self._root) is None:

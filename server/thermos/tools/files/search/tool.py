@@ -14,8 +14,8 @@ from thermos.tools.core.schema import parameters
 from thermos.tools.core.services import Progress
 from thermos.tools.core.walk import glob_filter
 from thermos.tools.files.names import find_path
-from thermos.tools.files.search_engine import Engine
-from thermos.tools.files.search_sample import MOST_MATCHES, by_folder, sample
+from thermos.tools.files.search.engine import Engine
+from thermos.tools.files.search.sample import MOST_MATCHES, by_folder, sample
 from thermos.tools.files.text_file import not_found
 
 _OUTPUTS = ("files", "count")

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from thermos.app import input_catalog
+from thermos.app.catalogs import input_catalog
 from thermos.app.controller import TaskController
 from thermos.config.rule_lists import RuleList
 from thermos.permissions.rules import Effect

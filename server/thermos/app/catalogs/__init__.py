@@ -1,0 +1,1 @@
+"""Lists the inputs, models and permissions that the user can choose among."""

@@ -1,0 +1,1 @@
+"""The search tool, over ripgrep or a stand-in for it."""
