@@ -1,10 +1,13 @@
 """The editor's unsaved changes, and the files that it attaches."""
 
+import sys
+
 import pytest
 from acp import schema
 
 from tests.support.acp import acp_editor
 from tests.support.replies import calling
+from thermos.simulator import Reply
 
 
 def edit(old, new, path="a.py"):
@@ -90,3 +93,12 @@ async def test_a_client_without_buffers_is_never_asked(rig):
         await editor.prompt("Go.")
     assert path.read_text() == "two"
     assert not any(each.get("method", "").startswith("fs/") for each in editor.received)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It needs symlinks.")
+async def test_names_that_some_versions_of_python_refuse_do_not_end_the_turn(rig, editor):
+    (loop := rig.workspace / "loop").symlink_to("loop")
+    uris = (loop.as_uri(), "file://elsewhere.test/share/a.txt")
+    rig.sim.script(calling("read_file", path="loop"), Reply("Done."))
+    await editor.prompt("See", *(schema.ResourceContentBlock(uri=x, name="a") for x in uris))
+    assert editor.text().endswith("Done.") and rig.sent("elsewhere.test/share/a.txt")

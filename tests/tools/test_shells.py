@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.wine import IS_WINE
+from thermos.process.programs import on_path
 
 windows = pytest.mark.skipif(sys.platform != "win32", reason="It tests a shell of Windows.")
 
@@ -97,3 +98,12 @@ def test_a_workspace_cannot_supply_the_shell(host):
         [sys.executable, "-c", script], cwd=host.workspace, env=environment, text=True
     )
     assert not (host.workspace / found.strip()).resolve().is_relative_to(host.workspace)
+
+
+def test_a_program_in_the_current_folder_neither_runs_nor_hides_the_real_one(tmp_path, monkeypatch):
+    for name in ("git", "git.js", "git.exe"):
+        (tmp_path / name).touch(0o755)
+    installed = shutil.which("git")
+    monkeypatch.chdir(tmp_path)
+    found = on_path("git", {"PATH": os.pathsep.join([".", "", os.environ["PATH"]])})
+    assert Path(found) == Path(installed)

@@ -1,7 +1,9 @@
 """Turns what a client sends, its prompts and its MCP servers, into what the API takes."""
 
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -26,7 +28,12 @@ class Message:
 def path_of(uri: str) -> Path | None:
     parts = urlsplit(uri)
     host = "" if parts.netloc in ("", "localhost") else f"//{parts.netloc}"
-    return Path(url2pathname(host + parts.path)) if parts.scheme == "file" else None
+    # Before Python 3.14, Windows misses a drive with an escaped colon, and refuses a second colon.
+    # From 3.14, other systems refuse a host.
+    with suppress(OSError):
+        if parts.scheme == "file":
+            return Path(url2pathname(host + re.sub(r"(?i)^(/[a-z])%3A/", r"\1:/", parts.path)))
+    return None
 
 
 def message(blocks: Sequence[object], workspace: Path, reads_buffers: bool) -> Message:
@@ -63,7 +70,7 @@ def _mention(uri: str, workspace: Path) -> str | None:
     # Only a path on the workspace's drive is looked at, since Windows would sign in to a share.
     if (path := path_of(uri)) is None or path.drive.lower() != workspace.drive.lower():
         return None
-    if "\0" in str(path) or not (path := path.resolve()).is_relative_to(workspace):
+    if "\0" in str(path) or not (path := Path(os.path.realpath(path))).is_relative_to(workspace):
         return None
     name, lines = path.relative_to(workspace).as_posix(), _LINES.fullmatch(urlsplit(uri).fragment)
     if '"' in name or not (name.isprintable() and path.exists()):

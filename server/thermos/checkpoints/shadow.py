@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from attrs import evolve, field, frozen
 
+from thermos.process.programs import on_path
 from thermos.util.atomic import write_atomically
 from thermos.util.errors import ThermosError
 from thermos.util.files import to_json
@@ -66,10 +66,7 @@ class Shadow:
 
     @classmethod
     def find(cls, workspace: Path, folder: Path, environment: Mapping[str, str]) -> "Shadow":
-        # A relative entry in PATH could lead to a program in the workspace.
-        search = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(environment)))
-        program = shutil.which("git", path=search)
-        if program is None or not Path(program).is_absolute():
+        if not (program := on_path("git", environment)):
             raise ThermosError("Checkpoints need Git, which is not on the PATH. Install Git.")
         kept = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
         return cls(workspace, folder, program, kept | _ENVIRONMENT)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attrs import define
 
+from thermos.inputs.links import real_path
 from thermos.runtime.client import Client
 from thermos.tools.core.base import ToolError
 from thermos.tools.core.paths import show
@@ -48,5 +49,5 @@ class Editor:
 
 
 def unsaved_among(paths: Iterable[Path], inspection: Inspection) -> list[Path]:
-    unsaved = {Path(name).resolve() for name in inspection.unsaved}
-    return [path for path in paths if path.resolve() in unsaved]
+    unsaved = {real_path(name) for name in inspection.unsaved}
+    return [path for path in paths if real_path(path) in unsaved]

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import subprocess
 import time
 from collections import deque
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from thermos.core.secret_files import is_secret
 from thermos.core.secret_text import masks_for
+from thermos.process.programs import on_path
 from thermos.tools.core.walk import is_junction
 from thermos.util.errors import ThermosError
 from thermos.util.files import decode_text, signature
@@ -141,9 +141,7 @@ class SecretValues:
 
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
         environment = {**self._environment(), "GIT_NO_LAZY_FETCH": "1"}
-        # Windows also looks in the current folder, where a repository could have put one.
-        git = shutil.which("git", path=environment.get("PATH"))
-        if not git or not Path(git).is_absolute():
+        if not (git := on_path("git", environment)):
             return b""
         return subprocess.run(
             [git, "-c", "core.fsmonitor=false", *arguments],

@@ -3,11 +3,10 @@
 import asyncio
 import os
 import re
-import shutil
 import subprocess
 from itertools import islice
-from pathlib import Path
 
+from thermos.process.programs import on_path
 from thermos.runtime.workspace import Workspace
 from thermos.tools.core.walk import repository_root
 
@@ -21,9 +20,8 @@ _OWN_FILTER = re.compile(r"^(local|worktree)\tfilter\.", re.MULTILINE)
 async def git_status(workspace: Workspace) -> str | None:
     """None where Git is missing or slow, or would run the repository's own programs."""
     environment = workspace.config.child_environment() | {"GIT_NO_LAZY_FETCH": "1"}
-    git, top = shutil.which("git", path=environment.get("PATH")), repository_root(workspace.path)
-    # Windows also looks in the current folder, where a repository could have put one.
-    if not (top and git and Path(git).is_absolute()):
+    git, top = on_path("git", environment), repository_root(workspace.path)
+    if not (top and git):
         return None
 
     def run(*arguments: str) -> str:

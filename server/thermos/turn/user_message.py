@@ -18,6 +18,7 @@ from thermos.cache.budget import TURN_END_SHARE, compaction_budget
 from thermos.conversation.estimator import CHARACTERS_PER_TOKEN, text_tokens
 from thermos.core.markup import as_data, with_hook_context
 from thermos.core.messages import Image, UserMessage
+from thermos.inputs.links import real_path
 from thermos.models.profile import Profile, traits_for
 from thermos.prompt.onboarding import INIT_COMMAND, INIT_WORKFLOW
 from thermos.prompt.service import SystemPromptCacheService
@@ -285,7 +286,7 @@ class Composer:
             )
         if editor is None:
             return facts
-        folders = (Path(name).resolve() for name in editor.folders or ())
+        folders = (real_path(name) for name in editor.folders or ())
         return evolve(
             facts,
             active_file=next(map(self._label, allowed([editor.active_file])), None),
@@ -295,7 +296,7 @@ class Composer:
 
     def _label(self, name: str) -> str:
         path, root = Path(name), self._workspace.path
-        inside = (each for each in (path, path.resolve()) if each.is_relative_to(root))
+        inside = (each for each in (path, real_path(path)) if each.is_relative_to(root))
         return next((each.relative_to(root).as_posix() for each in inside), name)
 
     def _changed(self, seen: Mapping[str, str]) -> dict[str, str]:

@@ -2,13 +2,13 @@
 
 import importlib
 import os
-import shutil
 import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from thermos.process.programs import on_path
 from thermos.tools.core.base import ToolError
 from thermos.util.extras import install_commands
 
@@ -49,9 +49,7 @@ def import_playwright() -> None:
 def find_browser(configured: str | None, environment: Mapping[str, str]) -> str:
     candidates = [os.path.expanduser(configured)] if configured else _usual_places()  # noqa: PTH111
     for candidate in candidates:
-        found = shutil.which(candidate, path=environment.get("PATH"))
-        # A relative result would be a program in the current folder, perhaps a workspace's.
-        if found and Path(found).is_absolute():
+        if found := on_path(candidate, environment):
             return found
     if configured:
         raise ToolError(f"The configured browser, {configured}, is not an executable file.")

@@ -50,9 +50,10 @@ def file_path(url: str) -> str:
     from urllib.request import url2pathname
 
     parts = urlsplit(url)
-    if parts.scheme != "file" or parts.netloc not in ("", "localhost") or parts.path[:2] == "//":
-        raise ToolError("A file URL must name a file on this computer, as file:///path does.")
-    return url2pathname(parts.path)
+    if parts.scheme == "file" and parts.netloc in ("", "localhost") and parts.path[:2] != "//":
+        with suppress(OSError):  # Before Python 3.14, Windows refuses a second colon.
+            return url2pathname(parts.path)
+    raise ToolError("A file URL must name a file on this computer, as file:///path does.")
 
 
 def is_free(url: str, context: ToolContext) -> bool:

@@ -1,10 +1,11 @@
 """Which shell runs commands, and so which syntax they have."""
 
 import os
-import shutil
 import sys
 from functools import cache
 from pathlib import Path, PureWindowsPath
+
+from thermos.process.programs import on_path
 
 
 @cache
@@ -32,9 +33,4 @@ def default_shell() -> str:
 
 @cache
 def find_program(name: str) -> str | None:
-    """On PATH alone. Windows would first look in the current folder, which may be a workspace."""
-    if Path(name).name != name:
-        return None
-    file = f"{name.lower().removesuffix('.exe')}.exe" if sys.platform == "win32" else name
-    folders = filter(os.path.isabs, os.get_exec_path())
-    return next(filter(None, (shutil.which(str(Path(each, file))) for each in folders)), None)
+    return on_path(name) if Path(name).name == name else None

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from attrs import Factory, define
 
 from thermos.process.children import kill, python_module, spawn
+from thermos.process.programs import on_path
 from thermos.tools.core.base import ToolContext
 from thermos.tools.core.walk import expand_braces, repository_root
 from thermos.util.background import wait_for
@@ -81,11 +81,8 @@ class Engine:
 
     def _command(self) -> tuple[list[str], Mapping[str, str]]:
         context, glob = self._context, self._glob
-        ripgrep = (context.ripgrep and shutil.which(context.ripgrep)) or shutil.which(
-            "rg", path=context.environment.get("PATH")
-        )
-        # Windows also looks in the current folder, where a repository could have put one.
-        if not ripgrep or not Path(ripgrep).is_absolute():
+        given = context.ripgrep and on_path(context.ripgrep)
+        if not (ripgrep := given or on_path("rg", context.environment)):
             return python_module("thermos.tools.files.search.plain")
         options = list(_RIPGREP_OPTIONS)
         # Inside a repository, this option would also apply the ignore files above it.
