@@ -6,7 +6,8 @@ import pytest
 from attrs import evolve
 
 from thermos.config.settings_schema import Settings
-from thermos.tools.commands.irreversible import irreversible_needs, programs_of
+from thermos.tools.commands.grants import programs_of
+from thermos.tools.commands.irreversible import irreversible_needs
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sandbox.")
 

@@ -69,9 +69,11 @@ def _instructions(path: str) -> Location:
 
 _HOOKS = "Thermos runs only the hooks in its own and Claude Code's settings.json."
 _OUTPUT_STYLES = "Thermos has no output styles. Put the text in a rule."
-_CODEX_CONFIG = "Thermos does not read Codex's settings. Define its MCP servers in mcp.json."
-_CODEX_AGENTS = "Thermos does not read subagents that are written in TOML."
-_CODEX_RULES = "Thermos does not read Codex's command rules. State them under permissions."
+_CODEX = {
+    "config.toml": "Thermos does not read Codex's settings. Define its MCP servers in mcp.json.",
+    "agents": "Thermos does not read subagents that are written in TOML.",
+    "rules": "Thermos does not read Codex's command rules. State them under permissions.",
+}
 _OTHER_AGENT = "Thermos does not read this agent's files. Import a rule with @ in CLAUDE.md."
 _NESTED = "Thermos reads these only in the workspace's root and the folders above it."
 
@@ -130,9 +132,7 @@ WORKSPACE_LOCATIONS = (
     subagents(".github/chatmodes", "copilot"),
     *map(_servers, ("mcp.json", ".mcp.json", ".vscode/mcp.json", ".cursor/mcp.json")),
     Location(".claude/output-styles", unused=_OUTPUT_STYLES),
-    Location(".codex/config.toml", unused=_CODEX_CONFIG),
-    Location(".codex/agents", unused=_CODEX_AGENTS),
-    Location(".codex/rules", unused=_CODEX_RULES),
+    *(Location(f".codex/{path}", unused=why) for path, why in _CODEX.items()),
     *(
         Location(path, unused=_HOOKS)
         for path in (
@@ -190,9 +190,7 @@ USER_LOCATIONS = {
         *_AGENTS_FILES,
         skills("skills", "codex"),
         workflows("prompts", "codex"),
-        Location("config.toml", unused=_CODEX_CONFIG),
-        Location("agents", unused=_CODEX_AGENTS),
-        Location("rules", unused=_CODEX_RULES),
+        *(Location(path, unused=why) for path, why in _CODEX.items()),
         Location("hooks.json", unused=_HOOKS),
     ),
     ".agents": (skills("skills"),),

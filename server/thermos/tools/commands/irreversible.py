@@ -5,7 +5,6 @@ It goes by the words of the command, so it cannot see what a script or a build d
 
 import os
 import re
-import shlex
 import tempfile
 from collections.abc import Iterator
 from itertools import islice
@@ -16,12 +15,11 @@ from attrs import evolve
 from thermos.permissions.allowances import Use
 from thermos.permissions.denials import Denials
 from thermos.tools.commands.denials import check_command, taken_in
-from thermos.tools.commands.programs import api_request, approved_prefix, use_of
+from thermos.tools.commands.grants import discussion_grant
+from thermos.tools.commands.programs import api_request, use_of
 from thermos.tools.commands.readers import names, only_reads
-from thermos.tools.commands.rules import assess
 from thermos.tools.commands.shells import has_bash_syntax
 from thermos.tools.commands.words import Run, runs_in
-from thermos.tools.core.approvals import COMMAND_GRANT, SANDBOX_GRANT
 from thermos.tools.core.base import ApprovalRequirement, ToolContext
 from thermos.tools.core.paths import may_hold_secrets, show
 from thermos.tools.core.walk import (
@@ -33,6 +31,7 @@ from thermos.tools.core.walk import (
 )
 
 _ANY = r"(\ \S+)*?"
+_CLEANS = re.compile(rf"git\ clean(?!{_ANY}\ (-[a-zA-Z]*n|--d))")  # Not a dry run.
 # Each matches the start of a command. Git takes any unambiguous start of a long option.
 _EFFECTS = {
     "publishes, or changes something on a server": rf"""
@@ -60,35 +59,13 @@ _EFFECTS = {
         git\ (filter-branch|filter-repo|prune|reflog\ (expire|delete|drop)|gc{_ANY}\ --pr\S*
           | lfs\ (prune|migrate\ (import|export)))""",
     "removes files that no checkpoint holds": rf"""
-        git\ (clean(?!{_ANY}\ (-[a-zA-Z]*n|--d)){_ANY}\ (-[a-z]*([xX]|f[a-z]*f)\S*|-f{_ANY}\ -f)
-          | worktree\ remove{_ANY}\ (-f|--f)\S* | submodule\ deinit)""",
+        {_CLEANS.pattern}{_ANY}\ (-[a-z]*([xX]|f[a-z]*f)\S*|-f{_ANY}\ -f)
+      | git\ (worktree\ remove{_ANY}\ (-f|--f)\S* | submodule\ deinit)""",
 }
 _PATTERNS = {
     effect: re.compile(rf"({pattern})(\ |$)", re.VERBOSE) for effect, pattern in _EFFECTS.items()
 }
-# Their author can edit or close these afterwards, so "Always allow" is on offer.
-_DISCUSSES = re.compile(
-    r"gh (pr|issue) (create|comment|edit)|gh api -X (POST|PATCH) repos(/[\w.-]+){2}"
-    r"(/(issues|pulls|commits)(/\w+)?)?/comments(/N(/replies)?)?"
-)
-_GH_READS = re.compile(r"gh (api -X GET|(pr|issue|run|repo) (view|list|diff|checks|status))")
-# With the network, these can do no more than `git pull` alone.
-_GIT_UPDATES = re.compile(
-    r"git (fetch|pull|merge|stash( pop)?|checkout -b|switch -c"
-    r"|(checkout|switch|rebase|reset --hard) \w[\w./-]*)"
-)
-# One approval stands for all the commands of such a group.
-_DISCUSSING = "gh commands that open, edit or comment on pull requests and issues"
-_GROUPS = {_GH_READS: "gh commands that only read", _DISCUSSES: _DISCUSSING}
-_CONFINED_GROUPS = _GROUPS | {_GIT_UPDATES: "git commands that fetch, merge or switch branches"}
-_GIT = f"{COMMAND_GRANT}git"
-# No checkpoint holds the uncommitted work in another folder.
-_GIT_KEEPS_FILES = re.compile(
-    r"git( -C [^\s'\"]+)* (?!reset|checkout|restore|switch|clean|rm|mv|worktree|submodule"
-    r"|sparse-checkout|read-tree.* -\w*u)\w"
-)
 _MOST_ENTRIES = 5_000
-_CLEANS = re.compile(rf"git clean(?!{_ANY} (-[a-zA-Z]*n|--d))")
 _REMOVERS = names("rm unlink shred rimraf trash remove-item del rd")
 _TEMPORARY = re.compile(r"\$(\(mktemp|\{?TMPDIR\b)(?!.*/\.\.)")
 
@@ -105,32 +82,6 @@ def irreversible_needs(command: str, context: ToolContext) -> tuple[ApprovalRequ
     return tuple(dict.fromkeys(needs))
 
 
-def programs_of(
-    command: str, context: ToolContext, *, is_confined: bool = False, is_offline: bool = False
-) -> tuple[str, ...] | None:
-    """The names by which an approval for it is remembered, or None where it cannot be."""
-    if not (assessment := assess(command, context)).is_clear:
-        return None
-    needs = (x for x in assessment.needs if not (is_confined and _is_about_file(x)))
-    # With only a folder at stake, Git is one program, as a build tool is.
-    grants = dict.fromkeys(_GIT if is_offline and _runs_git(x) else x.grant or "" for x in needs)
-    if grants and all(each.startswith(COMMAND_GRANT) for each in grants):
-        found = (each.removeprefix(COMMAND_GRANT) for each in grants)
-        groups = (_CONFINED_GROUPS if is_confined else _GROUPS).items()
-        named = (next((name for form, name in groups if form.fullmatch(x)), x) for x in found)
-        return tuple(dict.fromkeys(named))
-    return (command,)  # It only reads, or names files that a program's name would not cover.
-
-
-def _runs_git(need: ApprovalRequirement) -> bool:
-    return bool(need.grant) and any(_GIT_KEEPS_FILES.match(x.value) for x in need.allowed_by[2:3])
-
-
-def _is_about_file(need: ApprovalRequirement) -> bool:
-    """The sandbox decides which files it reaches. To bash, /dev/tcp is the network."""
-    return any(x.subject != "command" and "/dev/" not in x.value for x in need.allowed_by[:1])
-
-
 def _effects(run: Run) -> Iterator[ApprovalRequirement]:
     if run.words[:2] == ("gh", "api") and (api_request(run.words) or ("",))[0] == "GET":
         return
@@ -139,8 +90,7 @@ def _effects(run: Run) -> Iterator[ApprovalRequirement]:
     if run.program in ("xargs", "parallel") and _REMOVERS.intersection(run.words):
         effects.append("removes files that it does not name")
     for effect in effects:
-        prefix = shlex.join(approved_prefix(run.words) or ())
-        grant = SANDBOX_GRANT + _DISCUSSING if _DISCUSSES.fullmatch(prefix) else None
+        grant = discussion_grant(run.words)
         yield ApprovalRequirement(f"The command {effect}", grant, allowed_by=_uses(run))
 
 

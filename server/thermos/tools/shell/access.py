@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from thermos.core.secret_files import is_private, is_secret, user_home
 from thermos.sandbox.policy import SandboxPolicy
-from thermos.tools.commands.irreversible import programs_of
+from thermos.tools.commands.grants import programs_of
 from thermos.tools.commands.rules import is_workspace_program
 from thermos.tools.commands.words import runs_in
 from thermos.tools.core.approvals import SANDBOX_GRANT
