@@ -70,8 +70,7 @@ async def test_edits_rename_saves_and_deletions(rig):
     await rig.hears()
 
 
-async def test_a_file_moved_away_just_after_its_edit_was_announced(rig, monkeypatch):
-    monkeypatch.setattr(watcher.InotifyMoveEventGrouper, "delay", 0.1)
+async def test_a_file_moved_away_just_after_its_edit_was_announced(rig):
     rule, was_there = rig.write("AGENTS.md"), []
 
     def move_away(source):

@@ -14,7 +14,6 @@ from pathlib import Path
 from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver, ObservedWatch
-from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
 
 from thermos.freshness.coordinator import Source
 from thermos.freshness.survey import Survey, Watch, from_the_root, survey
@@ -26,10 +25,6 @@ POLL_SECONDS = 2.0
 _SURVEY_GAP_SECONDS = 0.05
 # On Windows, watchdog collects events for this long, and stopping a watch waits as long.
 _WINDOWS_BATCH_SECONDS = 0.1
-
-# On Linux, watchdog holds a move, and every event behind it, for half a second in case its other
-# half turns up. A survey does not need the two paired.
-InotifyMoveEventGrouper.delay = 0.01
 
 # Opening and reading are left out, or a comparison would set off the next.
 _CHANGES: list[type[events.FileSystemEvent]] = [
