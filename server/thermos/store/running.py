@@ -1,5 +1,6 @@
 """Calls that have no stored result yet, kept so that the chat can show them after a kill."""
 
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from thermos.util.atomic import draft_beside, move_over
 from thermos.util.errors import ThermosError
 from thermos_protocol.chat import ToolItem
 
+_MOST_LINES = 20
+
 
 @frozen
 class _RunningCall:
@@ -18,17 +21,25 @@ class _RunningCall:
 
 
 class RunningCalls:
-    """One small file for each call. Trouble with them never stops a turn."""
+    """One small file for each call, whose last line counts. Trouble never stops a turn."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._saves = Counter[str]()
 
     def save(self, call_id: str, item: ToolItem) -> None:
-        with suppress(ThermosError, OSError), draft_beside(path := self._path(item.id)) as draft:
-            AppendLog(draft, _RunningCall).append(_RunningCall(call_id, item))
-            move_over(draft, path)
+        """Replacing a file is far slower than adding a line, so it is done only now and then."""
+        path, call = self._path(item.id), _RunningCall(call_id, item)
+        self._saves[item.id] += 1
+        with suppress(ThermosError, OSError):
+            if self._saves[item.id] % _MOST_LINES:
+                return AppendLog(path, _RunningCall).append(call)
+            with draft_beside(path) as draft:
+                AppendLog(draft, _RunningCall).append(call)
+                move_over(draft, path)
 
     def remove(self, item_id: str) -> None:
+        del self._saves[item_id]
         with suppress(OSError):
             self._path(item_id).unlink()
 
