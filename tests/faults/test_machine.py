@@ -239,6 +239,48 @@ async def test_everyday_writes_wait_for_the_disk_off_the_event_loop(rig, monkeyp
     await task.call("renameTask", title="Renamed")
     assert len(on_the_loop) > 8 and not any(on_the_loop)
 
+    await task.call("setMode", mode="act")
+    await task.send(filler(20_000))
+    rig.sim.script(calling("run_command", command="git init"))
+    turn = task.begin()
+    await task.pending()
+    rig.write("AGENTS.md", "Be brief.")
+    first = (await task.chat("user"))[0]["id"]
+    for name, params in (
+        ("answer", {}),
+        ("refreshPrompt", {"method": "append"}),
+        ("refreshPrompt", {"method": "rebuild"}),
+        ("compact", {}),
+        ("undoCompaction", {}),
+        ("setChecklist", {"items": [{"text": "Test it", "done": False}]}),
+        ("rewind", {"itemId": first, "chat": True, "files": True, "conflicts": "keep"}),
+    ):
+        on_the_loop.clear()
+        await (task.answer("always") if name == "answer" else task.call(name, **params))
+        await turn
+        assert on_the_loop and not any(on_the_loop), name
+
+
+async def test_a_message_waits_for_a_refresh_that_is_on_its_way_to_a_slow_disk(rig, monkeypatch):
+    task, other = await started(rig, 100), await started(rig, 100)
+    saving, may_save, save = threading.Event(), threading.Event(), document.save
+
+    def slowly(path, value):
+        if path.name == "context.json":
+            saving.set()
+            assert may_save.wait(10), "The sidecar stood still meanwhile."
+        save(path, value)
+
+    monkeypatch.setattr(document, "save", slowly)
+    rig.write("AGENTS.md", "Answer in Welsh.")
+    refreshing = asyncio.ensure_future(task.call("refreshPrompt", method="rebuild"))
+    await until(saving.is_set)
+    turn = task.begin()
+    assert (await other.send())["status"] == "idle" and len(rig.steps) == 3
+    may_save.set()
+    await asyncio.gather(refreshing, turn)
+    assert rig.sent("Answer in Welsh.") == 1
+
 
 async def test_requests_keep_their_order_on_a_slow_disk(rig, monkeypatch):
     task, other = await started(rig, 100), await started(rig, 100)

@@ -72,8 +72,8 @@ class History:
         self.conversation, items = replayed or replay(transcript.branch)
         chat.load(items)
 
-    def add(self, event: Event, entry_id: str | None = None, *, durable: bool = False) -> Entry:
-        entry = self.transcript.append(event, self._clock.now(), entry_id=entry_id, durable=durable)
+    def add(self, event: Event, entry_id: str | None = None) -> Entry:
+        entry = self.transcript.append(event, self._clock.now(), entry_id=entry_id)
         self.conversation.apply(entry)
         for item in items_of(entry):
             self.chat.put(item)
@@ -82,11 +82,16 @@ class History:
 
     async def branch(self, parent: str, event: entries.Branched | entries.Noted) -> None:
         conversation, items = await asyncio.to_thread(replay, self.transcript.trace(parent))
-        entry = self.transcript.append(event, self._clock.now(), parent=parent, durable=True)
+        entry = self.transcript.append(event, self._clock.now(), parent=parent)
         conversation.apply(entry)
         self.conversation = conversation
         self.chat.load([*items, *items_of(entry)])
         self._changed.emit()
+        await self.sync()
+
+    async def sync(self) -> None:
+        """Makes all that was added survive a power cut, as it already survives a crash."""
+        await asyncio.to_thread(self.transcript.sync)
 
     def notice(self, level: Literal["info", "warning", "error"], text: str) -> None:
         self.add(entries.Noted(NoticeItem(new_id(), level, text)))
@@ -176,10 +181,7 @@ class History:
             messages = [each.message for each in self.conversation.messages]
         start = evolve(start_of(prompt), delivered=delivered, cleared=cleared)
         recorded = _encode_all(messages, start.traits)
-        self.add(
-            evolve(start, messages=recorded, cause=cause, summary=summary, loaded=loaded),
-            durable=True,
-        )
+        self.add(evolve(start, messages=recorded, cause=cause, summary=summary, loaded=loaded))
 
     def repair(self, prompt: FrozenPrompt) -> None:
         """The canonical form: each call has a unique id and one result, straight after it."""

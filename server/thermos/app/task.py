@@ -116,6 +116,7 @@ class Task:
             with suppress(ThermosError):
                 self._ledger.save()
             await self._choices.settled()
+            await self._prompts.settled()
             if running := self._resources.get(Jobs).running:
                 self._services.client.warn(_commands_ended(running))
             await self._resources.aclose()
@@ -185,9 +186,9 @@ class Task:
         await self._choices.change(change)
 
     async def set_mode(self, mode: Mode) -> None:
-        def switched(before: TaskChoices) -> None:
+        async def switched(before: TaskChoices) -> None:
             if self._choices.current.profile != before.profile:
-                self._prompts.set_pending("mode_switch")
+                await self._prompts.set_pending("mode_switch")
 
         await self._choices.change(lambda choices: evolve(choices, mode=mode), switched)
 
@@ -224,14 +225,15 @@ class Task:
         if self._choices.current.simulated:
             raise ThermosError("The demo stays on its simulated model. Start a new task.")
 
-    def set_checklist(
+    async def set_checklist(
         self, items: tuple[ChecklistItem, ...], base: tuple[ChecklistItem, ...] | None
     ) -> None:
         """`base` is the list that the user edited."""
         if base not in (None, self._history.conversation.checklist):
             raise ThermosError("The checklist has just changed. Make your edit again.")
         items = checked(evolve(x, text=self._services.config.redact(x.text)) for x in items)
-        self._history.add(ChecklistEdited(items), durable=True)
+        self._history.add(ChecklistEdited(items))
+        await self._history.sync()
 
     async def preview_switch(
         self,
@@ -272,9 +274,9 @@ class Task:
             if self.staleness.freshness.status == "stale":
                 await self.refresh("rebuild")
 
-    def undo_compaction(self) -> None:
+    async def undo_compaction(self) -> None:
         self._turns.require_idle()
-        undo_compaction(self._history, self._prompts)
+        await undo_compaction(self._history, self._prompts)
 
     async def preview_rewind(self, item_id: str | None, *, redo: bool) -> RewindPreview:
         self._turns.require_idle()

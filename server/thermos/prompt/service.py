@@ -84,6 +84,16 @@ def with_appended(
     )
 
 
+def _with_reloaded(prompt: FrozenPrompt, loaded: Mapping[str, str]) -> FrozenPrompt:
+    """An appended change may be delivered again, and must not undo a text loaded since."""
+    appended = list(prompt.appended)
+    for index, change in enumerate(appended):
+        texts = {key: loaded.get(key, text) for key, text in change.loaded.items()}
+        if texts != change.loaded:
+            appended[index] = AppendedChange(change.id, changes.describe_loaded(texts), texts)
+    return evolve(prompt, appended=tuple(appended))
+
+
 class SystemPromptCacheService:
     """Stores one conversation's frozen prompt. `due` and `rebuilt` only look ahead."""
 
@@ -91,7 +101,7 @@ class SystemPromptCacheService:
         self._path = path
         self.namespace = namespace
         self._clock = clock
-        self._starting = asyncio.Lock()
+        self._changing = asyncio.Lock()
         self._prompt: FrozenPrompt | None = None
 
     @property
@@ -106,7 +116,7 @@ class SystemPromptCacheService:
         report: Callable[[str], None],
     ) -> FrozenPrompt:
         """Loads the stored prompt, or builds the first. Concurrent callers share one build."""
-        async with self._starting:
+        async with self._changing:
             if self._prompt is None:
                 try:
                     self._prompt = document.load(self._path, FrozenPrompt)
@@ -115,15 +125,17 @@ class SystemPromptCacheService:
                     report(f"The frozen prompt was unreadable. It is kept as {kept.name}.")
             if self._prompt is None:
                 first = (profile(), await read_inputs())
-                await asyncio.to_thread(lambda: self._store(self.built(None, *first, "task_start")))
+                await asyncio.to_thread(lambda: self.adopt(self.built(None, *first, "task_start")))
             return self.prompt
 
     def adopt(self, prompt: FrozenPrompt) -> None:
-        """Starts a subagent on a prompt that is already built."""
-        self._store(prompt)
+        """Starts on a prompt that is already built, as a subagent does. It waits for the disk."""
+        document.save(self._path, prompt)
+        self._prompt = prompt
 
-    def for_request(self, profile: Profile) -> FrozenPrompt:
-        self._store(self.due(self.prompt, profile))
+    async def for_request(self, profile: Profile) -> FrozenPrompt:
+        if self._changing.locked() or self.due(self.prompt, profile) is not self.prompt:
+            await self._change(lambda prompt: self.due(prompt, profile))
         return self.prompt
 
     def due(self, prompt: FrozenPrompt, profile: Profile) -> FrozenPrompt:
@@ -136,33 +148,36 @@ class SystemPromptCacheService:
             return self._rendered(prompt, accepted, prompt.target, prompt.head.traits, pending)
         return evolve(prompt, pending_reason=None) if pending else prompt  # It was switched back.
 
-    def set_pending(self, reason: BuildReason) -> None:
-        if self.prompt.pending_reason != "post_compaction":
-            self._store(evolve(self.prompt, pending_reason=reason))
+    async def set_pending(self, reason: BuildReason) -> None:
+        def pending(prompt: FrozenPrompt) -> FrozenPrompt:
+            is_due = prompt.pending_reason == "post_compaction"
+            return prompt if is_due else evolve(prompt, pending_reason=reason)
 
-    def clear_pending(self) -> None:
-        self._store(evolve(self.prompt, pending_reason=None))
+        await self._change(pending)
 
-    def rebuild(self, profile: Profile, inputs: PromptInputs, loaded: Mapping[str, str]) -> None:
-        self._store(self.rebuilt(profile, inputs, loaded))
+    async def clear_pending(self) -> None:
+        await self._change(lambda prompt: evolve(prompt, pending_reason=None))
+
+    async def rebuild(
+        self, profile: Profile, inputs: PromptInputs, loaded: Mapping[str, str]
+    ) -> None:
+        await self._change(lambda _: self.rebuilt(profile, inputs, loaded))
 
     def rebuilt(
         self, profile: Profile, inputs: PromptInputs, loaded: Mapping[str, str]
     ) -> FrozenPrompt:
         return with_appended(self.built(self.prompt, profile, inputs, "manual"), inputs, loaded)
 
-    def append(self, inputs: PromptInputs, loaded: Mapping[str, str]) -> None:
-        self._store(with_appended(self.prompt, inputs, loaded))
+    async def append(self, inputs: PromptInputs, loaded: Mapping[str, str]) -> None:
+        await self._change(lambda prompt: with_appended(prompt, inputs, loaded))
 
-    def reloaded(self, loaded: Mapping[str, str]) -> None:
-        """An appended change may be delivered again, and must not undo a text loaded since."""
-        appended = list(self.prompt.appended)
-        for index, change in enumerate(appended):
-            texts = {key: loaded.get(key, text) for key, text in change.loaded.items()}
-            if texts != change.loaded:
-                appended[index] = AppendedChange(change.id, changes.describe_loaded(texts), texts)
-        if tuple(appended) != self.prompt.appended:
-            self._store(evolve(self.prompt, appended=tuple(appended)))
+    async def reloaded(self, loaded: Mapping[str, str]) -> None:
+        if loaded:
+            await self._change(lambda prompt: _with_reloaded(prompt, loaded))
+
+    async def settled(self) -> None:
+        async with self._changing:
+            pass
 
     def built(
         self, before: FrozenPrompt | None, profile: Profile, inputs: PromptInputs, why: BuildReason
@@ -182,7 +197,15 @@ class SystemPromptCacheService:
         unfolded = tuple(change for change in (before.appended if before else ()) if change.loaded)
         return evolve(built, appended=unfolded)
 
-    def _store(self, prompt: FrozenPrompt) -> None:
-        if prompt != self._prompt:
-            document.save(self._path, prompt)
-            self._prompt = prompt
+    async def _change(self, change: Callable[[FrozenPrompt], FrozenPrompt]) -> None:
+        """In the order of the calls. In force once stored, even if its caller is cancelled."""
+
+        async def store() -> None:
+            if (prompt := change(self.prompt)) != self.prompt:
+                await asyncio.to_thread(document.save, self._path, prompt)
+                self._prompt = prompt
+
+        await self._changing.acquire()
+        storing = asyncio.create_task(store())
+        storing.add_done_callback(lambda _: self._changing.release())
+        await asyncio.shield(storing)

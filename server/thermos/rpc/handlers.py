@@ -124,7 +124,7 @@ class Handlers:
             await task.compact()
 
     async def undo_compaction(self, task: Task, _: p.TaskParams) -> None:
-        task.undo_compaction()
+        await task.undo_compaction()
 
     async def cancel(self, task: Task, _: p.TaskParams) -> None:
         await task.cancel()
@@ -160,7 +160,7 @@ class Handlers:
         await task.set_model(params.model)
 
     async def set_checklist(self, task: Task, params: p.SetChecklistParams) -> None:
-        task.set_checklist(params.items, params.base)
+        await task.set_checklist(params.items, params.base)
 
     async def quote_switch(self, task: Task, params: p.QuoteSwitchParams) -> SwitchQuote:
         return await task.preview_switch(params.profile, params.mode, params.effort, params.model)

@@ -77,7 +77,7 @@ class PendingApprovals:
         )
         answer = await self.ask(approval, action.versions, steerable=asker is None)
         if answer.decision == "always" and grants:
-            workspace.grants.add([need.grant for need in needs if need.grant])
+            await asyncio.to_thread(workspace.grants.add, [x.grant for x in needs if x.grant])
         return answer
 
     async def ask(

@@ -37,7 +37,7 @@ class Choices:
     def change(
         self,
         change: Callable[[TaskChoices], TaskChoices],
-        then: Callable[[TaskChoices], None] = lambda before: None,
+        then: Callable[[TaskChoices], Awaitable[None]] | None = None,
     ) -> Awaitable[None]:
         """In the order of the calls. In force once stored, whether or not anyone waits for that."""
 
@@ -49,7 +49,8 @@ class Choices:
                     self.current = choices
                     self._workspace.task_toggles[self.folder.id] = choices.toggles
                     self._changed.emit()
-                    then(before)
+                    if then:
+                        await then(before)
 
         storing = asyncio.create_task(store())
         self._storing.add(storing)

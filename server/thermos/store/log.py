@@ -67,8 +67,8 @@ class AppendLog(Generic[T]):
                         self.damaged_lines.append(number)
                         yield DamagedLine(number)
 
-    def append(self, value: T, *, durable: bool = False) -> None:
-        """With `durable`, it also survives a power cut. If it fails, the file is as it was."""
+    def append(self, value: T) -> None:
+        """If it fails, the file is as it was."""
         line = to_json(converter.unstructure(value, self._cls)) + b"\n"
         with explained("write", self.path), self.path.open("a+b", buffering=0) as file:
             size = file.tell()
@@ -76,8 +76,6 @@ class AppendLog(Generic[T]):
                 unwritten = memoryview(_opening(file, size) + line)
                 while unwritten:
                     unwritten = unwritten[file.write(unwritten) :]
-                if durable:
-                    os.fsync(file.fileno())
             except OSError:
                 with suppress(OSError):
                     file.truncate(size)

@@ -67,18 +67,12 @@ class Transcript:
         return branch[::-1]
 
     def append(
-        self,
-        event: Event,
-        at: float,
-        *,
-        entry_id: str | None = None,
-        parent: str | None = None,
-        durable: bool = False,
+        self, event: Event, at: float, *, entry_id: str | None = None, parent: str | None = None
     ) -> Entry:
         """With a `parent`, it starts a branch there."""
         branch = self.trace(parent) if parent else self.branch
         entry = Entry(entry_id or new_id(), branch[-1].id if branch else None, at, event)
-        self._log.append(entry, durable=durable)
+        self._log.append(entry)
         self.entries[entry.id] = entry
         self.branch = branch
         branch.append(entry)

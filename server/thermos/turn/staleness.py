@@ -52,9 +52,10 @@ class Staleness:
         reading = await self.read(patiently=True)
         self._choices.folder.require_unreleased()
         if method == "rebuild":
-            self._prompts.rebuild(self._choices.profile(), reading.inputs, reading.loaded_changes)
+            profile = self._choices.profile()
+            await self._prompts.rebuild(profile, reading.inputs, reading.loaded_changes)
         else:
-            self._prompts.append(reading.inputs, reading.loaded_changes)
+            await self._prompts.append(reading.inputs, reading.loaded_changes)
         self._refreshes += 1
         self._changed.emit()
         await self.coordinator.flush()

@@ -143,8 +143,8 @@ class Composer:
             history.encode(message), typed, facts, loaded, attached.seen, images
         )
         history.add(event, outgoing.id)
-        self._prompts.reloaded(loaded)
         self._waiting = invocation if invocation and invocation.has_commands else None
+        await self._prompts.reloaded(loaded)
         if said != typed:
             history.notice("info", _SHORTENED)
         if failures := "\n".join(filter(None, [unused, *attached.failures])):
@@ -157,7 +157,7 @@ class Composer:
             opening = typed[:1000].partition("\n```")[0]
             title = " ".join(opening.split())[:_TITLE_CHARACTERS] or "Image"
             await self._choices.change(lambda old: evolve(old, title=old.title or title))
-        await asyncio.to_thread(history.transcript.sync)
+        await history.sync()
 
     async def _invocation(
         self, text: str, editor: EditorContext | None
@@ -206,7 +206,7 @@ class Composer:
         )
         loaded = invocation.loaded
         history.add(entries.UserSaid(history.encode(message), "", facts, loaded, attached.seen))
-        self._prompts.reloaded(loaded)
+        await self._prompts.reloaded(loaded)
         if attached.failures:
             history.notice("warning", "\n".join(attached.failures))
 

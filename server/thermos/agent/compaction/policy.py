@@ -43,6 +43,8 @@ class ContextPolicy:
         plan = self._plan(scope)
         if plan and plan.clearing:
             self._clear(plan.clearing, plan.costs)
+            if any(not change.loaded for change in self._prompts.prompt.appended):
+                await self._prompts.set_pending("post_compaction")
         share = 0 if plan and plan.summarises else MID_TURN_SHARE
         await self._summarise_past(share, scope, self._keep_alive.gate)
 
@@ -88,8 +90,6 @@ class ContextPolicy:
     def _clear(self, clearing: Clearing, costs: ContextCosts) -> None:
         history, prompt, removed = self._history, self._prompts.prompt, clearing.removed_tokens
         history.rebase(prompt, "compaction", clearing.messages(), cleared=clearing.place)
-        if any(not change.loaded for change in prompt.appended):
-            self._prompts.set_pending("post_compaction")
         extra = costs.clearing_extra(removed, clearing.unchanged_tokens) / MILLION
         history.notice(
             "info",

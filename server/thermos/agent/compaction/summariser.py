@@ -92,6 +92,8 @@ class Summariser:
         finally:
             self._history.chat.remove(progress.id)
         self._restart_from(summary, len(self._messages()) - rest, budget)
+        await self._prompts.set_pending("post_compaction")
+        await self._history.sync()
         await self._hooks.after_compaction()
 
     async def _summarise_what_fits(self, budget: int, gate: Gate) -> tuple[str, int]:
@@ -162,7 +164,6 @@ class Summariser:
             # Restated above as they now stand. They stay in the prompt for the sake of an undo.
             delivered=tuple(change.id for change in prompt.appended if change.loaded),
         )
-        self._prompts.set_pending("post_compaction")
 
     def _added(self, tail: Sequence[Message], budget: int) -> list[str]:
         """The latest context from hooks, which may be instructions that still hold."""

@@ -9,13 +9,13 @@ from thermos.store import entries
 from thermos.util.errors import ThermosError
 
 
-def undo_compaction(history: History, prompts: SystemPromptCacheService) -> None:
+async def undo_compaction(history: History, prompts: SystemPromptCacheService) -> None:
     branch, compaction = history.transcript.branch, history.conversation.last_compaction
     if compaction is None:
         raise ThermosError("There is no compaction to undo.")
     at = branch.index(compaction)
     before = fold(branch[:at])
-    if history.conversation.is_just_compacted:
+    if is_latest := history.conversation.is_just_compacted:
         # The same wire blocks, thinking included, so that the provider's cache still matches.
         as_it_was = evolve(
             before.base,
@@ -26,8 +26,7 @@ def undo_compaction(history: History, prompts: SystemPromptCacheService) -> None
             delivered=tuple(sorted(before.delivered)),
             accepted=before.accepted,
         )
-        history.add(as_it_was, durable=True)
-        prompts.clear_pending()
+        history.add(as_it_was)
     else:
         later = (each for each in branch[at:] if not isinstance(each.event, entries.Rebased))
         messages = [each.message for each in fold([*branch[:at], *later]).messages]
@@ -36,3 +35,6 @@ def undo_compaction(history: History, prompts: SystemPromptCacheService) -> None
     was_clearing = isinstance(compaction.event, entries.Rebased) and compaction.event.cleared
     undone, restored = ("clearing", "tool results") if was_clearing else ("compaction", "messages")
     history.notice("info", f"The {undone} was undone: the model has the {restored} again.")
+    if is_latest:
+        await prompts.clear_pending()
+    await history.sync()

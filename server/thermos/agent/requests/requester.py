@@ -109,7 +109,7 @@ class Requester:
         """Makes any build that is due, and brings the conversation into line with it."""
         await self._window.ask(self.profile())
         scope = await self.scope()
-        prompt = self._prompts.for_request(scope.profile)
+        prompt = await self._prompts.for_request(scope.profile)
         if self._history.conversation.has_gap or self._history.conversation.abandons_hosted_call:
             self._history.repair(prompt)
         elif not self._history.follows(prompt):

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -68,8 +69,8 @@ class ToolStep:
             await execute(self._history.conversation.open_calls, self)
         finally:
             self._background.start(self._toolset.idle())  # While the model thinks.
-        for _, outcome in self._outcomes:
-            self._prompts.reloaded(outcome.output.loaded)
+        loaded = (outcome.output.loaded.items() for _, outcome in self._outcomes)
+        await self._prompts.reloaded(dict(chain.from_iterable(loaded)))
         return self._outcomes
 
     def resolve(self, call: ToolCall) -> Call:

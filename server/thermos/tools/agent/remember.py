@@ -1,5 +1,7 @@
 """The tool that remembers a fact for a workspace."""
 
+import asyncio
+
 from thermos.config.settings_schema import Settings
 from thermos.core.messages import Json, ToolDefinition
 from thermos.store.memory import FACT_CHARACTERS
@@ -22,7 +24,8 @@ async def _prepare(arguments: Json, context: ToolContext) -> Action:
         raise ToolError(f"Give one fact, in at most {FACT_CHARACTERS} characters.")
 
     async def run(_: Progress) -> ToolOutput:
-        return ToolOutput(f"Remembered in {context.services.remember(fact)}")
+        path = await asyncio.to_thread(context.services.remember, fact)
+        return ToolOutput(f"Remembered in {path}")
 
     # It steers later tasks, so text from a file or a page must not plant one unseen.
     need = ApprovalRequirement(f"Later tasks in {context.workspace} will be told this.", "memory")
