@@ -33,10 +33,11 @@ class RunningCalls:
         self._saves[item.id] += 1
         with suppress(ThermosError, OSError):
             if self._saves[item.id] % _MOST_LINES:
-                return AppendLog(path, _RunningCall).append(call)
-            with draft_beside(path) as draft:
-                AppendLog(draft, _RunningCall).append(call)
-                move_over(draft, path)
+                AppendLog(path, _RunningCall).append(call)
+            else:
+                with draft_beside(path) as draft:
+                    AppendLog(draft, _RunningCall).append(call)
+                    move_over(draft, path)
 
     def remove(self, item_id: str) -> None:
         del self._saves[item_id]

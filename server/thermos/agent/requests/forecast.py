@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
+from typing import Self
 from zlib import crc32
 
 from attrs import define, evolve, frozen
@@ -42,6 +43,29 @@ class Draft:
     cache_end: int | None = None
 
 
+@frozen
+class _HeadKeys:
+    """Worked out once for each prompt, since each step is priced several times."""
+
+    source: tuple[Profile, FrozenPrompt]
+    tools: int
+    system: int
+    whole: int
+    """Of everything before the messages."""
+    tool_tokens: int
+
+    @classmethod
+    def of(cls, scope: RequestApiScope) -> Self:
+        profile, prompt, head = scope.profile, scope.prompt, scope.prompt.head
+        fields = {name: v for name, v in head.fields.items() if name not in _NO_PART_OF_PREFIX}
+        # Profiles with one address and one key share a cache.
+        owner = _checksum(0, profile.url, profile.api_key_env or profile.name, head.traits.model)
+        tools = _checksum(owner, fields.get("tools"), head.headers)
+        system = _checksum(tools, prompt.system)
+        whole = _checksum(owner, fields, head.preamble, head.headers)
+        return cls((profile, prompt), tools, system, whole, tool_tokens(head))
+
+
 @define(eq=False)
 class Forecaster:
     """Chooses how one conversation's requests are cached, and says what each will cost."""
@@ -49,6 +73,7 @@ class Forecaster:
     _services: Services
     _history: History
     _costs: CostTracker
+    _head_keys: _HeadKeys | None = None
 
     async def prices_of(self, profile: Profile) -> PriceList | None:
         return await PriceBook(self._services.clock).of(profile)
@@ -110,7 +135,9 @@ class Forecaster:
     ) -> Forecast:
         """With `options` for a request whose bytes are already fixed."""
         options = options or self._options(scope, conversation, draft, at)
-        head, head_key = _head(scope, conversation, options)
+        if not (self._head_keys and self._head_keys.source == (scope.profile, scope.prompt)):
+            self._head_keys = _HeadKeys.of(scope)
+        head, head_key = _head(scope, conversation, options, self._head_keys), self._head_keys.whole
         keys = _keys(scope, draft.messages, head_key)
         last_key = keys[conversation.accepted] if conversation.accepted < len(keys) else -1
         held = self._costs.held(conversation, last_key)
@@ -199,23 +226,18 @@ def _tokens(conversation: Conversation, messages: Sequence[Recorded], last: Pref
 
 
 def _head(
-    scope: RequestApiScope, conversation: Conversation, options: RequestOptions
-) -> tuple[tuple[Prefix, ...], int]:
-    """The parts that are cached by themselves, and the key of everything before the messages."""
-    profile, head, traits = scope.profile, scope.prompt.head, scope.traits
-    fields = {name: v for name, v in head.fields.items() if name not in _NO_PART_OF_PREFIX}
-    # Profiles with one address and one key share a cache.
-    owner = _checksum(0, profile.url, profile.api_key_env or profile.name, traits.model)
-    whole = _checksum(owner, fields, head.preamble, head.headers)
+    scope: RequestApiScope, conversation: Conversation, options: RequestOptions, keys: _HeadKeys
+) -> tuple[Prefix, ...]:
+    """The parts that are cached by themselves."""
+    head, traits = scope.prompt.head, scope.traits
     lifetime, scaled = assembly.lifetimes(traits, options)[0], conversation.estimator.scaled
     tokens = scaled(conversation.base.head_tokens)
     if traits.cache.style != "markers":
-        return (Prefix(whole, tokens, lifetime),), whole
-    tools = _checksum(owner, fields.get("tools"), head.headers)
-    system = Prefix(_checksum(tools, scope.prompt.system), tokens, lifetime)
-    if head.preamble or "tools" not in fields:  # Only the Messages format marks the tools.
-        return (system,), whole
-    return (Prefix(tools, scaled(tool_tokens(head)), lifetime), system), whole
+        return (Prefix(keys.whole, tokens, lifetime),)
+    system = Prefix(keys.system, tokens, lifetime)
+    if head.preamble or "tools" not in head.fields:  # Only the Messages format marks the tools.
+        return (system,)
+    return Prefix(keys.tools, scaled(keys.tool_tokens), lifetime), system
 
 
 def _keys(scope: RequestApiScope, messages: Sequence[Recorded], head_key: int) -> list[int]:
