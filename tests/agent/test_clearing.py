@@ -9,11 +9,10 @@ from PIL import Image
 
 from tests.support.rig import APIS
 from tests.support.wire import assert_each_extends, extends
-from tests.support.work import BY_BUDGET_ALONE, causes, filler, read, reads, sent_for
+from tests.support.work import BY_BUDGET_ALONE, CLEARED, causes, filler, read, reads, sent_for
 from thermos.simulator import Call, Reply
 
 DAY = 24 * 3600
-CLEARED = "[Old result, cleared."
 
 
 def only_clearing(rig, **more):

@@ -2,11 +2,14 @@
 
 import asyncio
 import os
+import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from acp.schema import TextContentBlock
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -16,13 +19,23 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from tests.support.acp import Editor
+from tests.support.calls import command
 from tests.support.client import until
+from tests.support.effort import LONG
+from tests.support.hooks import NEW_CONTEXT, entry
+from tests.support.pty import ENTER, Pty
 from tests.support.replies import as_text, png
 from tests.support.rig import APIS, Rig
-from tests.support.wire import assert_each_extends
+from tests.support.sandbox import WHY_NOT
+from tests.support.wine import IS_WINE
+from tests.support.wire import extends
+from tests.support.work import CLEARED, read
+from thermos.acp.agent import ThermosAgent
+from thermos.conversation.clearing import KEPT_STEPS
 from thermos.simulator import Call, Fault, Reply
 
-EXAMPLES = int(os.environ.get("THERMOS_TEST_EXAMPLES", "8"))
+EXAMPLES = int(os.environ.get("THERMOS_TEST_EXAMPLES", "5"))
 
 texts = st.text(min_size=1, max_size=30).filter(str.strip)
 thinking = st.sampled_from([None, "", "Let me think."])
@@ -59,6 +72,13 @@ CAPABILITY_SETTINGS = [
     ("images.profile", "main"),
     ("tools.parallel", False),
 ]
+HOOKS = {
+    "SessionStart": [entry(NEW_CONTEXT)],
+    "UserPromptSubmit": [entry(NEW_CONTEXT)],
+    "PreToolUse": [entry(NEW_CONTEXT, "Bash"), entry("! grep -q forbidden || exit 2", "Bash")],
+    "PostToolUse": [entry(NEW_CONTEXT, "Bash")],
+    "Stop": [entry("""grep -q 'stop_hook_active": *true' || { echo Go on, $$. >&2; exit 2; }""")],
+}
 endings = st.sampled_from(["cancel", "kill", "close"])
 
 
@@ -73,12 +93,12 @@ class Conversation(RuleBasedStateMachine):
         self.rig = Rig(Path(self.folder.name), self.api)
         self.rig.write("a.txt", "some text\n")
         self.rig.set_profiles(main=self.rig.profile(self.api, nativeTools=self.native_tools))
-        self.settings = {"web.searchRoute": "hosted"}
+        self.settings = {"web.searchRoute": "hosted", "compaction.summariseEarly": False}
         self.rig.set_settings(self.settings)
         self.task = self.run(self.rig.start("ask"))
         self.said = []
         self.allowed_runs = 0
-        self.checked = 0
+        self.checked = self.clearings = 0
 
     def teardown(self):
         try:
@@ -90,14 +110,20 @@ class Conversation(RuleBasedStateMachine):
             self.runner.close()
             self.folder.cleanup()
 
-    def begin(self, text, *replies):
-        """The replies are for this turn alone, however early it ends."""
+    def script(self, *replies):
+        """The replies are for the next turn alone, however early it ends."""
         script = [reply if self.native_tools else as_text(reply) for reply in replies]
         self.rig.sim.respond = lambda prompt: (
             script.pop(0) if script and prompt.purpose == "turn" else Reply("OK")
         )
+
+    def say(self, text):
         self.said.append(f"{len(self.said)}:{text.strip()}")
-        return self.task.begin(self.said[-1])
+        return self.said[-1]
+
+    def begin(self, text, *replies):
+        self.script(*replies)
+        return self.task.begin(self.say(text))
 
     def turn(self, text, *replies):
         async def play():
@@ -234,14 +260,111 @@ class Conversation(RuleBasedStateMachine):
     def search_on_the_provider(self, thought):
         self.turn("Search.", Reply("", thought, searches=["a"], stop=self.pause))
 
+    @rule(thought=thinking)
+    def let_old_results_be_cleared(self, thought):
+        old = Reply("", thought, [read(self.rig, f"old-{len(self.said)}.txt", 8_000)])
+        self.turn("Read.", old, *[Reply("", thought, [Call("list_files")])] * KEPT_STEPS)
+        self.jump_the_clock(86_400)
+        self.send("And now?", thought)
+        assert self.rig.sent(CLEARED)
+
+    @precondition(lambda _: not IS_WINE)
+    @rule(how=endings, keep=st.booleans())
+    def use_hooks(self, how, keep):
+        async def interrupt():
+            turn = self.begin("Run it.", Reply(calls=[COMMAND]))
+            await until(begun.exists)
+            await self.end(turn, how)
+
+        (begun := self.rig.workspace / "begun").unlink(missing_ok=True)
+        slow = {"PreToolUse": [entry("touch begun; sleep 60", "Bash")]}
+        self.rig.set_settings(self.settings | {"hooks": HOOKS | slow})
+        self.run(interrupt())
+        self.settings["hooks"] = HOOKS
+        self.rig.set_settings(self.settings)
+        self.unasked("auto", COMMAND, command("echo ran forbidden >> runs.txt"))
+        assert self.rig.sent("Hook ") and self.rig.sent("Go on, ")
+        if not keep:
+            self.flip_a_capability(("hooks", HOOKS))
+
+    def unasked(self, approvals, *some):
+        self.run(self.task.call("setApprovals", approvals=approvals))
+        self.turn("Run them.", Reply(calls=some))
+        self.run(self.task.call("setApprovals", approvals="ask"))
+        self.allowed_runs += COMMAND in some
+
+    @precondition(lambda _: not WHY_NOT)
+    @rule()
+    def use_the_sandbox(self):
+        self.rig.write("out.sh", f"touch {self.rig.home}/escaped")
+        self.unasked("sandboxed", COMMAND, command("bash out.sh"))
+        assert not (self.rig.home / "escaped").exists()
+
+    @rule()
+    def delete_another_task_and_take_back_an_edit(self):
+        def write(name):
+            return Call("write_file", {"path": f"{name}-{len(self.said)}.txt", "content": name})
+
+        async def prune():
+            other = await self.rig.start()
+            self.script(Reply(calls=[write("theirs")]))
+            await other.send("Another task.")
+            await other.call("deleteTask")
+
+        self.unasked("auto", write("mine"))
+        self.run(prune())
+        last = self.run(self.task.chat("user"))[-1]
+        assert [*self.rig.workspace.glob("mine-*")]
+        self.run(self.task.call("rewind", item_id=last["id"], chat=False, files=True))
+        assert not [*self.rig.workspace.glob("mine-*")]
+
+    @rule(decision=st.sampled_from(["allow", "deny", None]), thought=thinking)
+    def go_on_in_another_editor(self, decision, thought):
+        async def play():
+            agent, editor = ThermosAgent(self.rig.environment, self.rig.clock), Editor(self.rig)
+            agent.on_connect(editor)
+            editor.decisions = [decision]
+            await agent.load_session(self.task.id, cwd=str(self.rig.workspace))
+            await agent.prompt(self.task.id, [TextContentBlock(text=self.say("Run it."))])
+            await agent.aclose()
+
+        self.script(Reply("", thought, [COMMAND]))
+        self.run(self.task.call("closeTask"))
+        self.run(play())
+        self.run(self.task.call("openTask"))
+        self.allowed_runs += decision == "allow"
+
+    @precondition(lambda self: LONG and self.said and sys.platform != "win32")
+    @rule(thought=thinking)
+    def go_on_in_the_terminal(self, thought):
+        """Each takes seconds, since it is a process of its own."""
+        self.script(Reply("", thought, [COMMAND]), Reply(done := f"Done {len(self.said)}."))
+        self.run(self.task.call("closeTask"))
+        with Pty(self.rig) as screen:
+            screen.say("/resume")
+            screen.expect("Resume a task", ENTER)
+            screen.expect(f"Task {self.task.id}")
+            screen.say(self.say("Run it."))
+            screen.expect("Press a key", "y")
+            screen.expect(done)
+            screen.leave()
+        self.run(self.task.call("openTask"))
+        self.allowed_runs += 1
+
     @property
     def pause(self):
         return "pause_turn" if self.api == "anthropic-messages" else None
 
     @invariant()
     def every_request_extends_the_last(self):
-        steps = self.rig.steps
-        assert_each_extends(steps[max(self.checked - 1, 0) :])
+        """Apart from one for each clearing that the chat tells of."""
+        steps = [each for each in self.rig.steps if b"Another task." not in each.raw]
+        for earlier, later in pairwise(steps[max(self.checked - 1, 0) :]):
+            if not extends(earlier, later):
+                self.clearings += 1
+                assert later.raw.count(CLEARED.encode()) > earlier.raw.count(CLEARED.encode())
+                notices = str(self.run(self.task.chat("notice")))
+                assert self.clearings <= notices.count("results were cleared")
         self.checked = len(steps)
 
     @invariant()
@@ -264,6 +387,9 @@ def test_every_request_extends_the_last_accepted_one(api, native_tools):
         settings=settings(
             max_examples=EXAMPLES,
             stateful_step_count=20,
+            phases=[
+                Phase.generate
+            ],  # Shrinking would outlast the time limit, and hide the failure.
             deadline=None,
             derandomize=True,
             database=None,

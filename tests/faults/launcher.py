@@ -1,4 +1,4 @@
-"""Forks a real sidecar for each connection to a socket, and fails it at a chosen write.
+"""Forks a real front door for each connection to a socket, and fails it at a chosen write.
 
 Its arguments are the socket and the trigger, a small file that a test and its sidecar both map.
 """
@@ -20,6 +20,7 @@ from pathlib import Path
 
 from tests.support.forks import KILL, STAY_FULL, TRIGGER
 
+FRONT_DOORS = ("thermos.rpc.server", "thermos.acp.server", "thermos.chat.driver")
 SLOW_IMPORTS = ("anthropic", "openai", "httpx2", "genai_prices", "psutil", "json5")
 
 
@@ -77,20 +78,23 @@ def count_writes(trigger):
     sys.addaudithook(audit)
 
 
-def become_sidecar(connection, trigger):
+def become_thermos(connection, trigger):
+    from thermos.__main__ import main
     from thermos.process import children
-    from thermos.rpc.server import serve
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    os.environ.update(json.loads(connection.makefile("rb").readline()))
-    connection.sendall(b"%d\n" % os.getpid())
+    sys.argv[1:], environment, folder, terminal = json.loads(connection.makefile("rb").readline())
+    os.environ.update(environment)
+    os.chdir(folder)
+    stream = os.open(terminal, os.O_RDWR | os.O_NOCTTY) if terminal else connection.fileno()
     for descriptor in (0, 1):
-        os.dup2(connection.fileno(), descriptor)
+        os.dup2(stream, descriptor)
+    connection.sendall(b"%d\n" % os.getpid())
     sys.stdin = os.fdopen(0, closefd=False)
     # Chosen at import. If forks shared it, one's reaper would end the next one's commands.
     children.MARK_VARIABLE = f"THERMOS_CHILD_{secrets.token_hex(6).upper()}"
     count_writes(trigger)
-    serve()
+    main()
 
 
 def preload():
@@ -103,7 +107,7 @@ def preload():
     from thermos_protocol.converter import converter
     from thermos_protocol.methods import NOTIFICATIONS, REQUESTS
 
-    for name in ("thermos.rpc.server", "chardet", *SLOW_IMPORTS):
+    for name in (*FRONT_DOORS, "chardet", *SLOW_IMPORTS):
         import_module(name)
     import_module("genai_prices.data_snapshot").get_snapshot()
     for api in ("anthropic-messages", "openai-chat"):
@@ -127,7 +131,7 @@ def main():
         with listener.accept()[0] as connection:
             if os.fork() == 0:
                 try:
-                    become_sidecar(connection, trigger)
+                    become_thermos(connection, trigger)
                 finally:
                     os._exit(0)
 

@@ -18,8 +18,9 @@ from tests.support.player import PHASES, Player
 from tests.support.replies import calling
 from tests.support.rig import APIS
 
-TASKS, KILLS_PER_TASK = effort((3, 3), (40, 25))
+TASKS, KILLS_PER_TASK = effort((3, 5), (24, 30))
 UNMEASURED = 10**6
+EXPECTED_WARNING = re.compile("^A rewind was cut short|hook .* was changed, removed")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +54,7 @@ async def attempt(player, forks, phase, chance, sizes):
                 await player.task.call("getTask")
                 return None
     assert by_time or work.done(), "The sidecar hangs."
-    await player.rig.client.kill()
+    await player.kill()
     with suppress(SidecarGoneError):
         await work
     forks.disarm()
@@ -81,34 +82,34 @@ async def kill_while_opening(player, forks, chance):
 async def test_a_killed_task_loses_nothing_and_repeats_nothing(forks, make_rig, tally, seed):
     (kills, sizes), chance = tally, random.Random(seed)
     rig = forks.adopt(make_rig(APIS[seed % len(APIS)], stdio=True))
-    player = await Player.on(rig)
+    player = await Player.on(rig, forks)
     for number in range(KILLS_PER_TASK):
         phase, place = PHASES[(seed * KILLS_PER_TASK + number) % len(PHASES)], None
         while place is None:
-            if phase == "rewind":
+            if phase in ("rewind", "prune"):
                 await player.tool()
-            first = len(rig.steps)
+            first = len(player.steps)
             if place := await attempt(player, forks, phase, chance, sizes):
                 if chance.random() < 0.1:
                     kills["open", await kill_while_opening(player, forks, chance)] += 1
                 await player.recover(phase, chance)
                 notices = await player.task.chat("notice")
                 warnings = [each["text"] for each in notices if each["level"] == "warning"]
-                assert all(text.startswith("A rewind was cut short") for text in warnings)
+                assert [each for each in warnings if not EXPECTED_WARNING.search(each)] == []
                 kills[phase, place] += 1
             await player.go_on()
-            player.check(phase, first)
+            await player.check(phase, first)
 
 
 @pytest.mark.parametrize("seed", range(effort(1, 12)))
 async def test_a_disk_that_fills_up_loses_nothing_and_repeats_nothing(forks, make_rig, seed):
     chance = random.Random(seed)
     rig = forks.adopt(make_rig(APIS[seed % len(APIS)], stdio=True))
-    player = await Player.on(rig)
-    for phase in PHASES * effort(1, 3):
-        if phase == "rewind":
+    player = await Player.on(rig, forks)
+    for phase in [each for each in PHASES if each != "chat"] * effort(1, 3):
+        if phase in ("rewind", "prune"):
             await player.tool()
-        first = len(rig.steps)
+        first = len(player.steps)
         # One write alone fails where it is larger than the room that is left.
         forks.arm(chance.randint(1, 12), chance.random(), chance.choice((FAIL_ONCE, STAY_FULL)))
         try:
@@ -120,7 +121,7 @@ async def test_a_disk_that_fills_up_loses_nothing_and_repeats_nothing(forks, mak
         forks.disarm()
         await player.recover(phase, chance, restart=chance.random() < 0.3)
         await player.go_on()
-        player.check(phase, first)
+        await player.check(phase, first)
     await rig.restart(player.task)
     assert "damaged" not in str(await player.task.chat("notice"))
 

@@ -29,12 +29,14 @@ class Editor:
     async def session_update(self, *_, **__):
         pass
 
-    async def request_permission(self, **_):
+    async def request_permission(self, *_, **__):
         if not self.decisions:
             await asyncio.Future()
         if (decision := self.decisions.pop(0)) is None:
-            return {"outcome": {"outcome": "cancelled"}}
-        return {"outcome": {"outcome": "selected", "optionId": decision}}
+            outcome = {"outcome": "cancelled"}
+        else:
+            outcome = {"outcome": "selected", "optionId": decision}
+        return schema.RequestPermissionResponse(outcome=outcome)
 
     async def read_text_file(self, path, **_):
         if (path := Path(path)) in self.buffers:

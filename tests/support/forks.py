@@ -27,10 +27,15 @@ def has_ended(process):
         return True
 
 
+async def kill(process):
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
+    await until(lambda: has_ended(process))
+
+
 class ForkedClient(FrameClient):
     async def kill(self):
-        with suppress(psutil.NoSuchProcess):
-            self.process.kill()
+        await kill(self.process)
         await self.ended()
 
     async def ended(self):
@@ -58,13 +63,19 @@ class Forks:
         )
         assert self._launcher.stdout.readline() == b"ready\n"
 
+    async def fork(self, rig, *arguments, terminal=None):
+        """Runs `thermos` on the streams that it returns, or else on that terminal."""
+        reader, writer = await asyncio.open_unix_connection(self._socket)
+        folder = rig.workspace if terminal else rig.home
+        wanted = (arguments, rig.environment, str(folder), terminal)
+        writer.write(json.dumps(wanted).encode() + b"\n")
+        return psutil.Process(int(await reader.readline())), reader, writer
+
     def adopt(self, rig):
         """From now on the rig's sidecars are forks."""
 
         async def connect():
-            reader, writer = await asyncio.open_unix_connection(self._socket)
-            writer.write(json.dumps(rig.environment).encode() + b"\n")
-            process = psutil.Process(int(await reader.readline()))
+            process, reader, writer = await self.fork(rig, "serve")
             rig.client = ForkedClient(reader, writer)
             rig.client.process = process
 

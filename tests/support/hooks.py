@@ -8,6 +8,8 @@ from attrs import frozen
 
 from tests.support.wine import IS_WINE
 
+NEW_CONTEXT = """echo '{"hookSpecificOutput": {"additionalContext": "Hook '$$'."}}'"""
+"""A command whose context differs at each run."""
 _OPENING = """\
 import json, os, pathlib, sys, time
 given = json.load(sys.stdin)

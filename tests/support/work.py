@@ -3,6 +3,7 @@
 from thermos.simulator import Call, Reply
 
 SUMMARY = "## Goal\nCarry on."
+CLEARED = "[Old result, cleared."
 BY_BUDGET_ALONE = {"compaction.clearResults": False, "compaction.summariseEarly": False}
 
 
