@@ -159,7 +159,7 @@ async def test_a_sandbox_that_confines_nothing_is_found_out_and_not_used(box, mo
     monkeypatch.setattr(bubblewrap.Bubblewrap, "launcher", pretend)
     task = await box.start("sandboxed")
     status = await box.client.call("checkSandbox")
-    assert not status["works"] and status["reason"].count("could") == 8 and status["remedy"]
+    assert not status["works"] and status["reason"].count("could") == 9 and status["remedy"]
     for call in (command("touch a"), write("b")):
         assert (await play(task, call, answer="deny"))[0] == ["denied"]
     (notice,) = await task.chat("notice")
@@ -176,6 +176,21 @@ async def test_it_is_used_once_it_has_been_installed(box, monkeypatch):
     assert "not installed" in status["reason"] and "apt install bubblewrap" in status["remedy"]
     assert await box.client.call("checkSandbox") == {"works": True, "name": "bubblewrap"}
     assert (await box.run(WHERE)).startswith("1")
+
+
+async def test_bubblewraps_refusal_is_put_in_plain_words(box, monkeypatch):
+    fake = box.in_home("bwrap", "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied'")
+    fake.chmod(0o755)
+    monkeypatch.setattr(bubblewrap, "system_program", lambda name: str(fake))
+    await box.start("sandboxed")
+    reason = (await box.client.call("checkSandbox"))["reason"]
+    assert "does not let it create namespaces" in reason and "uid" not in reason
+
+
+async def test_a_command_whose_sandbox_fails_to_start_is_said_not_to_have_run(box, monkeypatch):
+    await box.run("true")
+    monkeypatch.setattr(bubblewrap, "_mounts", lambda layout: ["--bind", f"{box.root}/gone", "/"])
+    assert "moved or removed. The command did not run." in await box.run("true")
 
 
 async def test_a_workspace_that_is_the_home_folder_asks_as_before(box):

@@ -253,3 +253,24 @@ async def test_libraries_in_the_workspace_are_not_loaded_outside_the_sandbox(box
     box.write("libcap.so.2", "not a library")
     box.environment["LD_LIBRARY_PATH"] = str(box.workspace)
     assert f"{box.workspace}\n[Exit code 0.]" in await box.run("echo $LD_LIBRARY_PATH")
+
+
+async def test_a_rule_that_names_a_place_among_dependencies_holds(box):
+    names = [".venv/pip.conf", "node_modules/a/keys/b.pem", "target/private/c"]
+    for name in names:
+        box.write(name, "withheld-text\n")
+    box.write("node_modules/a/index.js", "dependency-text\n")
+    box.write(".cursorignore", "node_modules/\n")
+    rules = ["Read(./.venv/pip.conf)", "Read(node_modules/a/**/*.pem)", "Read(target/private/**)"]
+    box.set_settings({"permissions": {"deny": [*rules, "Edit(node_modules/a/index.js)"]}})
+    text = await box.script(
+        f"cd node_modules/a; echo > index.js; cat *.js; cd -; cat {' '.join(names)}"
+    )
+    assert not ever_sent(box, "withheld-text") and "dependency-text" in text
+
+
+async def test_removing_the_temporary_folder_changes_nothing_outside(box):
+    (other := box.in_home("notes", "")).chmod(0o644)
+    await box.script(f"mkdir /tmp/d; ln -s {other} /tmp/d/link; chmod 500 /tmp/d")
+    await box.task.call("closeTask")
+    assert other.stat().st_mode & 0o777 == 0o644

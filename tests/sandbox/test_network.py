@@ -79,7 +79,7 @@ async def test_there_is_no_interface_but_loopback_and_own_sockets_work(box):
     box.write(
         "own.py",
         "import multiprocessing as m, socket\n"
-        "print(socket.if_nameindex()[0], m.Manager().list([7])[0])",
+        "print(socket.if_nameindex()[0], m.get_context('fork').Manager().list([7])[0])",
     )
     text = await box.run("python own.py; tail -n +2 /proc/net/route | wc -l")
     assert "(1, 'lo') 7\n0\n" in text

@@ -25,8 +25,9 @@ from thermos.sandbox.surroundings import surroundings
 
 # Thermos runs these outside the sandbox, and an active virtual environment comes first on PATH.
 _OWN_PROGRAMS = ("git", "rg", "bash")
-_LITERAL_START = re.compile(r"(//|~/|/|(?=\.\./))((?:[^*?\[/]+(?:/|$))+)")
+_LITERAL_START = re.compile(r"(//|~/|/|)((?:[^*?\[/]+(?:/|$))+)")
 _MOST_LINKS = 8
+_PROTECTED_KINDS = ("git pointer", "ignore file", "protected")
 
 
 @frozen
@@ -41,6 +42,8 @@ class Survey:
     unreadable: frozenset[str]
     git_folders: frozenset[Path]
     git_pointers: frozenset[Path]
+    may_hold_links: frozenset[Path]
+    """Dependency folders, and any other that holds a hard link."""
 
     def protects(self, path: Path) -> bool:
         folded = {each.casefold() for each in self.protected}
@@ -71,9 +74,13 @@ class Surveyor:
         places[str(policy.cache)] = "write"
 
         found = self._scan(roots, denials, policy)
+        reads, writes = ({*_named_in_rules(x, denials, self._home)} for x in ("read", "write"))
+        inside = {each for each in reads | writes if each.is_relative_to(policy.workspace)}
+        for start in inside:
+            found |= self._scanner.among_dependencies(start, policy.workspace, denials)
         unreadable = _of_kind("unreadable", found | self._scan(policy.viewed, denials, policy))
         if not denials.is_empty:
-            named = list(_named_in_rules(denials, self._home))
+            named = reads - inside
             others = [x for x in (*shown, *named) if access_to(str(x), places) == "read"]
             unreadable |= _of_kind("unreadable", self._scan(others, denials, policy))
             readable = (Path(x) for x in self._surroundings if places[x] == "read")
@@ -86,6 +93,7 @@ class Surveyor:
             frozenset(map(os.path.realpath, unreadable)),
             frozenset(_of_kind("git folder", found)),
             frozenset(_of_kind("git pointer", found)),
+            frozenset(_of_kind("links", found)),
         )
 
     def _scan(self, roots: Iterable[Path], denials: Denials, policy: SandboxPolicy) -> set[Finding]:
@@ -103,7 +111,7 @@ class Surveyor:
         for file in (*denials.settings_files, *git.user_files(self._home)):
             yield from (file, real(file))
         yield from (file for each in denials.ignore_files for file in each.files)
-        yield from (path for kind, path in found if kind not in ("git folder", "unreadable"))
+        yield from (path for kind, path in found if kind in _PROTECTED_KINDS)
         worktrees = {git.pointer_in(each): each.parent for each in _of_kind("git pointer", found)}
         for folder in _of_kind("git folder", found):
             usual = folder.parent if folder.is_relative_to(policy.workspace) else top
@@ -154,9 +162,9 @@ def _with_links(paths: Iterable[Path], places: Mapping[str, Access]) -> set[str]
     return done
 
 
-def _named_in_rules(denials: Denials, home: Path) -> Iterator[Path]:
-    """Where each rule about a place outside the workspace starts, up to its first wildcard."""
+def _named_in_rules(subject: str, denials: Denials, home: Path) -> Iterator[Path]:
+    """Where each rule about paths starts, up to its first wildcard."""
     for rule in denials.rules:
-        if rule.subject == "read" and (start := _LITERAL_START.match(rule.patterns[0])):
+        if rule.subject == subject and (start := _LITERAL_START.match(rule.patterns[0])):
             bases = {"//": Path("/"), "~/": home, "/": rule.source.root, "": rule.source.folder}
             yield real(bases[start[1]] / start[2])

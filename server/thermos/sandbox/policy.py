@@ -15,7 +15,7 @@ Access = Literal["write", "read", "hide", "deny"]
 """A hidden folder may have visible places below it. A denied one has none."""
 
 RUN_PROGRAMS = (
-    *(".vscode", ".idea", ".zed", ".cursor", ".devcontainer", ".devcontainer.json", ".thermos"),
+    *(".vscode", ".idea", ".zed", ".cursor", ".devcontainer", ".devcontainer.json"),
     *(".claude", ".codex", ".gemini", ".mcp.json", "mcp.json", ".husky", ".envrc"),
     *(".pre-commit-config.yaml", "lefthook.yml"),
 )

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from thermos.process.children import kill
+from thermos.sandbox.failures import setup_failure
 from thermos.sandbox.policy import SandboxError, SandboxPolicy, real
 from thermos.sandbox.session import Session
 from thermos.util.background import wait_for
@@ -20,6 +21,7 @@ import os, socket, sys
 for what, attempt in {
     "write in the workspace": lambda: open("new", "w"),
     "write outside the workspace": lambda: open("../beside/file", "w"),
+    "link to a file outside the workspace": lambda: os.link("../beside/file", "link"),
     "write Git's config": lambda: open(".git/config", "w"),
     "rename .git": lambda: os.rename(".git", "moved"),
     "write the editor's tasks": lambda: open(".vscode/tasks.json", "w"),
@@ -69,6 +71,7 @@ async def _probe(session: Session, root: Path) -> str | None:
             await watch.task
     lines = printed.decode(errors="replace").splitlines()
     if watch.child.exit_code or _EXPECTED not in lines:
-        return f"A test command did not run: {lines[-1] if lines else 'it printed nothing'}"
+        last = lines[-1] if lines else "it printed nothing"
+        return setup_failure(last) or f"A test command did not run: {last}"
     lines.remove(_EXPECTED)
     return f"A test command {' and '.join(lines)}." if lines else None

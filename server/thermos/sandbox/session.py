@@ -5,19 +5,20 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import Factory, define, field
+from attrs import Factory, define, evolve, field
 
 from thermos.process.children import Child
 from thermos.sandbox.accepting import watches
 from thermos.sandbox.environment import copy_settings, sandbox_environment
 from thermos.sandbox.failures import explain
+from thermos.sandbox.hard_links import HardLinks
 from thermos.sandbox.launch import Launch, Recipe, identities
 from thermos.sandbox.layout import Survey, Surveyor, layout_for
-from thermos.sandbox.policy import Layout, SandboxError, SandboxPolicy, real
+from thermos.sandbox.policy import Layout, SandboxError, SandboxPolicy, real, upwards
 from thermos.sandbox.sweep import Baseline
 from thermos.sandbox.systems.base import System
 from thermos.util.background import Background, wait_for
@@ -114,6 +115,7 @@ class Session:
         self.system = system_here()
         self._surveyor: Surveyor | None = None
         self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._hard_links = HardLinks()
         self._watches: set[Watch] = set()
         self._starting = asyncio.Lock()
         self._background = Background()
@@ -123,6 +125,18 @@ class Session:
     async def survey(self, policy: SandboxPolicy, environment: Mapping[str, str]) -> Survey:
         self._surveyor = self._surveyor or Surveyor(environment, policy.workspace)
         return await asyncio.to_thread(self._surveyor.survey, policy, policy.denials())
+
+    async def linked_elsewhere(
+        self, paths: Iterable[Path], survey: Survey, policy: SandboxPolicy
+    ) -> list[Path]:
+        """Those that could not be written without changing a file that commands cannot."""
+        if not (linked := [x for x in paths if os.path.isfile(x) and os.stat(x).st_nlink > 1]):
+            return []
+        self._hard_links.forget()
+        layout = layout_for(survey, policy, temporary=policy.cache)
+        kept = await self._hard_links.separate(survey, layout, policy)
+        folded = {each.casefold() for each in kept}
+        return [x for x in linked if not folded.isdisjoint(upwards(str(x).casefold()))]
 
     async def start(
         self,
@@ -137,6 +151,10 @@ class Session:
         survey = await self.survey(policy, environment)
         assert self._surveyor
         layout = layout_for(survey, policy, temporary)
+        if linked := await self._hard_links.separate(survey, layout, policy):
+            layout = layout_for(
+                evolve(survey, protected=survey.protected | linked), policy, temporary
+            )
         watch = Watch(policy, layout, self._surveyor, Baseline(survey), self.system)
         inner = sandbox_environment(environment, policy.cache, self.system.seen_as(temporary))
         launch = await self._launch(await self._recipe(layout, inner))
@@ -199,4 +217,16 @@ class Session:
         await self._background.aclose()
         await self.system.aclose()
         if self._folder:
-            await asyncio.to_thread(self._folder.cleanup)
+            await asyncio.to_thread(_remove, self._folder)
+
+
+def _remove(temporary: tempfile.TemporaryDirectory[str]) -> None:
+    """Before Python 3.11.8, `cleanup` changes the mode of what a link in a closed folder names."""
+    with suppress(OSError):
+        os.chmod(temporary.name, 0o700)
+    for parent, names, _ in os.walk(temporary.name):
+        for folder in (os.path.join(parent, name) for name in names):
+            if not os.path.islink(folder):
+                with suppress(OSError):
+                    os.chmod(folder, 0o700)
+    temporary.cleanup()

@@ -43,7 +43,7 @@ class Baseline:
         for path, target in self._links.items():
             if _target(path) != target:
                 yield from _set_aside(Path(path))
-                with suppress(OSError), _opened(Path(path).parent) as parent:
+                with suppress(OSError), opened(Path(path).parent) as parent:
                     os.symlink(target, Path(path).name, dir_fd=parent)
         pointers = set(now.git_pointers - self._survey.git_pointers)
         for folder in now.git_folders - self._survey.git_folders:
@@ -85,7 +85,7 @@ def _disarm_config(path: Path) -> Iterator[str]:
             kept.append(line)
     if kept != lines:
         yield from _set_aside(path)
-        with _opened(path.parent) as parent:
+        with opened(path.parent) as parent:
             file = os.open(path.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=parent)
         with open(file, "wb") as stream:
             stream.write(b"\n".join(kept))
@@ -97,7 +97,7 @@ def _set_aside(path: Path) -> Iterator[str]:
     path = next((each for each in reversed(path.parents) if each.is_symlink()), path)
     names = (f"{path}{_SUFFIX}{number or ''}" for number in count())
     aside = Path(next(name for name in names if not os.path.lexists(name)))
-    with suppress(OSError), _opened(path.parent) as parent:
+    with suppress(OSError), opened(path.parent) as parent:
         if not os.access(path.parent, os.W_OK):
             os.chmod(".", os.fstat(parent).st_mode | 0o700, dir_fd=parent)
         os.rename(path.name, aside.name, src_dir_fd=parent, dst_dir_fd=parent)
@@ -105,7 +105,7 @@ def _set_aside(path: Path) -> Iterator[str]:
 
 
 @contextmanager
-def _opened(folder: Path) -> Iterator[int]:
+def opened(folder: Path) -> Iterator[int]:
     """Through no link, since a running command could make one lead out of the sandbox."""
     current = os.open("/", os.O_RDONLY)
     try:

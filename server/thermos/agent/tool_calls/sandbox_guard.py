@@ -9,6 +9,7 @@ from thermos.tools.core.paths import show
 from thermos.tools.shell.runner import sandbox_session
 
 _PROTECTED = "can make programs run outside the sandbox"
+_LINKED = "is a hard link, so the change also reaches a file elsewhere"
 
 
 class SandboxGuard(Guard):
@@ -17,11 +18,14 @@ class SandboxGuard(Guard):
         policy = context.sandbox if context.approvals == "sandboxed" else None
         if not (policy and action.changes_things and action.paths) or policy.read_only:
             return action
-        survey = await sandbox_session(context).survey(policy, context.environment)
+        session = sandbox_session(context)
+        survey = await session.survey(policy, context.environment)
+        written = (path for path in action.paths if path not in action.removes)
+        reasons = dict.fromkeys(await session.linked_elsewhere(written, survey, policy), _LINKED)
+        reasons |= dict.fromkeys(filter(survey.protects, action.paths), _PROTECTED)
         needs = (
-            ApprovalRequirement(f"{show(path, context.workspace)} {_PROTECTED}")
-            for path in action.paths
-            if survey.protects(path)
+            ApprovalRequirement(f"{show(path, context.workspace)} {reason}")
+            for path, reason in reasons.items()
         )
         return evolve(action, needs=(*action.needs, *needs))
 

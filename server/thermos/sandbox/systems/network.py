@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from thermos.process.children import tethered
+from thermos.sandbox.failures import setup_failure
 from thermos.sandbox.policy import SandboxError
 from thermos.sandbox.systems import relay
 
@@ -47,7 +48,7 @@ class PrivateNetwork:
         assert self._holder.stdout
         line = (await self._holder.stdout.readline()).decode(errors="replace").strip()
         if not line.isdigit():
-            raise SandboxError(line or "bubblewrap did not start.")
+            raise SandboxError(setup_failure(line) or f"bubblewrap did not start. {line}".strip())
         self._pid = int(line)
 
     async def forward_ports(self) -> dict[int, int]:

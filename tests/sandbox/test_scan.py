@@ -1,0 +1,69 @@
+"""The scan that is kept between steps finds what a new one would."""
+
+import os
+import random
+import shutil
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sandbox.")
+NAMES = ("a", "b", "target", ".git", "x.code-workspace", ".cursorignore")
+
+
+@pytest.fixture
+def scanner(monkeypatch):
+    from thermos.permissions.denials import Denials
+    from thermos.sandbox import scan
+
+    def make(root):
+        kept = scan.Scanner()
+        return lambda: kept.scan(root, Denials(), ())
+
+    monkeypatch.setattr(scan, "_SETTLED_NS", 0)
+    return make
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_over_random_changes(tmp_path, scanner, seed):
+    dice, root = random.Random(seed), tmp_path / "above/root"
+    root.mkdir(parents=True)
+    kept = scanner(root)
+
+    def place():
+        folders = sorted(folder for folder, _, _ in os.walk(root))
+        return Path(dice.choice(folders), dice.choice(NAMES))
+
+    def swap(first, second):
+        for old, new in (
+            (first, tmp_path / "aside"),
+            (second, first),
+            (tmp_path / "aside", second),
+        ):
+            old.rename(new)
+
+    def replace_above():
+        shutil.copytree(root.parent, tmp_path / "copy")
+        swap(root.parent, tmp_path / "copy")
+        shutil.rmtree(tmp_path / "copy")
+
+    changes = [
+        *[lambda: (place() / "a/b").mkdir(parents=True)] * 3,
+        lambda: place().touch(),
+        lambda: place().rename(place()),
+        lambda: swap(place(), place()),
+        lambda: place().unlink(),
+        lambda: shutil.rmtree(place()),
+        replace_above,
+    ]
+    for _ in range(50):
+        for change in dice.choices(changes, k=2):
+            with suppress(OSError):
+                change()
+            shutil.rmtree(tmp_path / "aside", ignore_errors=True)
+        root.mkdir(parents=True, exist_ok=True)
+        time.sleep(0.005)  # The file system's clock may tick only so often.
+        assert kept() == scanner(root)()
