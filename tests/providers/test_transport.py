@@ -201,5 +201,5 @@ async def test_cancelling_does_not_wait_for_the_server(start, api):
 
 async def test_post_json(transport):
     with canned_server(200, {"data": [1]}) as (url, seen):
-        answer = await transport.post_json("openai-chat", Endpoint(url, KEY), "/x", {}, "other")
+        answer = await transport.post_json("openai-chat", Endpoint(url, KEY), "/x", {})
     assert (answer, seen[0]["x-thermos-purpose"]) == ({"data": [1]}, "other")

@@ -106,6 +106,6 @@ def _key_variable(profile: Profile, environ: Mapping[str, str]) -> str | None:
         return profile.api_key_env
     for preset, key_variable, url_variable in SDK_VARIABLES:
         url = environ.get(url_variable, "").strip().rstrip("/")
-        if profile.api.startswith(preset.name) and url == profile.url.rstrip("/"):
+        if profile.form.vendor == preset.name and url == profile.url.rstrip("/"):
             return key_variable
     return dialect_at(profile.url).key_variable if urlsplit(profile.url).scheme == "https" else None

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 from attrs import frozen
 
-from thermos.models.families import NATIVE_API, family_of
+from thermos.models.families import family_of
+from thermos.models.formats import NATIVE_API
 from thermos.models.prices import prices_for
 from thermos.models.profile import Profile, traits_for
 from thermos.models.traits import PriceList, Traits

@@ -9,7 +9,6 @@ from attrs import field, frozen
 from thermos.models.clouds import AZURE, BEDROCK, FOUNDRY, VERTEX, Cloud
 from thermos.models.traits import CacheTraits, Quirks
 from thermos.util.network import LOOPBACK_HOSTS
-from thermos_protocol.catalog import Api
 
 DialectName = Literal[
     "anthropic",
@@ -96,12 +95,6 @@ DIALECTS: dict[DialectName, Dialect] = {
     "ollama": Dialect(local_port=11434, context_window=32_768, images=False, cache=CacheTraits()),
     "llama.cpp": Dialect(local_port=8080, context_window=32_768, images=False, cache=CacheTraits()),
     "generic": Dialect(),
-}
-
-OWN_ENDPOINTS: dict[Api, str] = {
-    "anthropic-messages": "https://api.anthropic.com",
-    "openai-responses": "https://api.openai.com/v1",
-    "openai-chat": "https://api.openai.com/v1",
 }
 
 

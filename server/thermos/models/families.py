@@ -5,10 +5,9 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
+from thermos.models.formats import FORMAT_TRAITS, NATIVE_API
 from thermos.models.traits import CacheTraits
 from thermos_protocol.catalog import Api
-
-Vendor = Literal["anthropic", "openai"]
 
 MARKERS = CacheTraits("markers", minimum_tokens=1024, short_seconds=300)
 BREAKPOINTS = CacheTraits("breakpoints", minimum_tokens=1024, short_seconds=1800, key="partitions")
@@ -20,7 +19,7 @@ _OLD_GPT = CacheTraits("automatic", 1024, short_seconds=300, key="routes", granu
 
 @frozen
 class Family:
-    vendor: Vendor
+    vendor: Literal["anthropic", "openai"]
     names: str
     """A pattern for the model's name, without its version."""
     since: tuple[int, int]
@@ -89,8 +88,6 @@ _IDS = (
 )
 _LATEST = 99
 
-NATIVE_API: dict[Vendor, Api] = {"anthropic": "anthropic-messages", "openai": "openai-responses"}
-
 
 def dotted(model: str) -> str:
     """At Azure, GPT-4.1 is often deployed as `gpt-41`."""
@@ -119,7 +116,7 @@ def cache_through(family: Family, api: Api) -> CacheTraits:
     """In a format other than the vendor's own, less of its cache can be controlled."""
     if api == NATIVE_API[family.vendor]:
         return family.cache
-    if api != "openai-chat":
+    if not FORMAT_TRAITS[api].is_generic:
         return CacheTraits()
     cache = evolve(family.cache, pings=False, diagnostics=False)
     return evolve(cache, long_seconds=None) if cache.style == "breakpoints" else cache

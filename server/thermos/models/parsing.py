@@ -50,7 +50,7 @@ def _check_cloud(profile: Profile) -> None:
         raise ThermosError('"baseUrl" is missing')
     if cloud and (blank := re.search(r"YOUR-([A-Z]+)", profile.url)):
         raise ThermosError(f'"baseUrl" needs your {blank[1].lower()} in place of {blank[0]}')
-    if cloud is VERTEX and profile.api == "anthropic-messages":
+    if cloud is VERTEX and profile.form.vertex_client:
         VertexAddress.of(profile.url)
 
 

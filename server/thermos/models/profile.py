@@ -7,15 +7,9 @@ from typing import Any, TypeVar
 from attrs import asdict, evolve, frozen
 
 from thermos.models.clouds import Cloud
-from thermos.models.dialects import DIALECTS, OWN_ENDPOINTS, Dialect, DialectName, dialect_at
-from thermos.models.families import (
-    BREAKPOINTS,
-    MARKERS,
-    NATIVE_API,
-    Family,
-    cache_through,
-    family_of,
-)
+from thermos.models.dialects import DIALECTS, Dialect, DialectName, dialect_at
+from thermos.models.families import BREAKPOINTS, MARKERS, Family, cache_through, family_of
+from thermos.models.formats import FORMAT_TRAITS, NATIVE_API, FormatTraits
 from thermos.models.headers import Headers
 from thermos.models.traits import CacheKey, CacheStyle, CacheTraits, Traits
 from thermos_protocol.catalog import Api
@@ -81,8 +75,12 @@ class Profile:
     """The user's choice for a message, where only a rebuild can apply it. No file sets this."""
 
     @property
+    def form(self) -> FormatTraits:
+        return FORMAT_TRAITS[self.api]
+
+    @property
     def url(self) -> str:
-        return self.base_url or OWN_ENDPOINTS[self.api]
+        return self.base_url or self.form.address
 
     @property
     def public_model(self) -> str:
@@ -120,7 +118,7 @@ def traits_for(profile: Profile) -> Traits:
 def _known(profile: Profile, family: Family) -> Traits:
     native = profile.api == NATIVE_API[family.vendor]
     # A gateway that translates the format may move a system message to the top of the prompt.
-    untranslated = profile.api.startswith(family.vendor)
+    untranslated = profile.form.vendor == family.vendor
     hosted = profile.server.host is not None
     return Traits(
         api=profile.api,
@@ -147,10 +145,8 @@ def _on_cloud(traits: Traits, cloud: Cloud) -> Traits:
 
 def _unknown(profile: Profile) -> Traits:
     server = profile.server
-    is_marked = profile.api == "anthropic-messages" or (
-        profile.api == "openai-chat"
-        and re.fullmatch(server.marked_models or "", profile.public_model.lower())
-    )
+    is_listed = re.fullmatch(server.marked_models or "", profile.public_model.lower())
+    is_marked = profile.form.marks_cache or (profile.form.is_generic and is_listed)
     format_cache = MARKERS if is_marked else CacheTraits()
     return Traits(
         api=profile.api,

@@ -31,7 +31,7 @@ class Target:
 
     @classmethod
     def of(cls, profile: Profile, traits: Traits) -> "Target":
-        provider = urlsplit(profile.base_url or "").hostname or profile.api.partition("-")[0]
+        provider = urlsplit(profile.base_url or "").hostname or profile.form.vendor
         model = (traits.model, profile.name, traits.api, traits.native_tools)
         return cls(CONTRACT_VERSION, provider, *model, profile.chosen_effort)
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from thermos.config.settings_schema import Settings
 from thermos.models.traits import Traits
 from thermos.prompt.parts import PromptPart
+from thermos.providers.registry import FORMATS
 from thermos.tools.core.base import Capability, RuntimeSnapshot, Tool
 from thermos.tools.files.apply_patch import APPLY_PATCH
 from thermos.tools.registry import TOOLS
@@ -39,8 +40,7 @@ def unshown_tools(traits: Traits) -> frozenset[str]:
 def hosted_tools(runtime: RuntimeSnapshot, traits: Traits) -> frozenset[str]:
     """The web tools that the provider runs. Where it cannot, the local tool stands in."""
     search = traits.hosted_web and runtime.web_search_route == "hosted"
-    # OpenAI has one web tool, which fetches only as part of a search.
-    can_fetch = traits.hosted_web and (search or traits.api == "anthropic-messages")
+    can_fetch = traits.hosted_web and (search or FORMATS[traits.api].fetches_without_search)
     fetch = can_fetch and runtime.web_fetch_route == "hosted"
     hosted = {WEB_SEARCH.name: search, WEB_FETCH.name: fetch}
     return frozenset(name for name, is_hosted in hosted.items() if is_hosted)

@@ -12,6 +12,7 @@ from attrs import frozen
 
 from thermos.core.messages import Json
 from thermos.models.clouds import VERTEX, VertexAddress
+from thermos.models.formats import FORMAT_TRAITS
 from thermos.providers.common.base import (
     END_OF_STREAM,
     Credential,
@@ -72,7 +73,7 @@ class SdkClient:
         try:
             if not request.body:
                 response = await self.client.get(request.path, **given)
-            elif _is_vertex(self.api, self.endpoint):  # Its client moves the model to the path.
+            elif _vertex_client(self.api, self.endpoint):  # It moves the model to the path.
                 body = json.loads(request.body)
                 body["messages"] = _Shared(body["messages"])
                 response = await self.client.post(request.path, body=body, **given)
@@ -87,7 +88,7 @@ class SdkClient:
     def _key_headers(self, credential: Credential) -> dict[str, Any]:
         key, cloud = credential.key, self.endpoint.cloud
         values = {"authorization": f"Bearer {key}", "x-api-key": key}
-        if credential.is_token or self.api != "anthropic-messages":
+        if credential.is_token or not FORMATS[self.api].has_key_header:
             used = ["authorization"]
         else:
             used = [cloud.key_header] if cloud else [*values]
@@ -148,8 +149,8 @@ def _object(text: str, otherwise: ProviderError) -> Json:
     return value
 
 
-def _is_vertex(api: Api, endpoint: Endpoint) -> bool:
-    return endpoint.cloud is VERTEX and api == "anthropic-messages"
+def _vertex_client(api: Api, endpoint: Endpoint) -> str | None:
+    return FORMAT_TRAITS[api].vertex_client if endpoint.cloud is VERTEX else None
 
 
 async def _sign(request: "httpx2.Request") -> None:
@@ -163,8 +164,8 @@ def connect(api: Api, url: str, endpoint: Endpoint, stall_seconds: float) -> Sdk
     sdk, form = import_sdk(api), FORMATS[api]
     # Without a key of its own, an SDK would look for one. Each request replaces it.
     name, place = form.client_class, {"api_key": "unused", "base_url": url}
-    if _is_vertex(api, endpoint):
-        at, name = VertexAddress.of(url), "AsyncAnthropicVertex"
+    if for_vertex := _vertex_client(api, endpoint):
+        at, name = VertexAddress.of(url), for_vertex
         place = {"access_token": "unused", "base_url": at.root}
         place |= {"project_id": at.project, "region": at.location}
     client = getattr(sdk, name)(

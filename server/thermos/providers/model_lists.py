@@ -14,6 +14,7 @@ from thermos.core.messages import Json
 from thermos.models.listed import ListedFacts, is_model_id
 from thermos.models.profile import PriceOverrides
 from thermos.providers.common.base import Endpoint, ProviderError
+from thermos.providers.registry import FORMATS
 from thermos.providers.transport import Transport
 from thermos.util.errors import ThermosError
 from thermos_protocol.catalog import Api
@@ -74,7 +75,7 @@ async def read_models(transport: Transport, api: Api, endpoint: Endpoint) -> lis
 
 
 async def _entries(transport: Transport, api: Api, endpoint: Endpoint) -> list[Json]:
-    path, query = ("/v1/models", "limit=1000") if api == "anthropic-messages" else ("/models", "")
+    path, query = FORMATS[api].model_list
     entries: list[Json] = []
     for _ in range(_MOST_PAGES):
         page = await transport.get_json(api, endpoint, f"{path}?{query}" if query else path)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from attrs import frozen
 
 from thermos.core.messages import Json
-from thermos.models.dialects import OWN_ENDPOINTS
+from thermos.models.formats import FORMAT_TRAITS
 from thermos.models.traits import Traits
 from thermos.providers.clients import SdkClient, connect, import_sdk
 from thermos.providers.common.assembly import PURPOSE_HEADER
@@ -24,7 +24,6 @@ from thermos.providers.failures import Failures, error_in
 from thermos.providers.registry import FORMATS, adapter_for
 from thermos.util.files import to_json
 from thermos_protocol.catalog import Api
-from thermos_protocol.report import Purpose
 
 if TYPE_CHECKING:
     import httpx2
@@ -121,11 +120,9 @@ class Transport:
         except MALFORMED:
             raise failures.malformed() from None
 
-    async def post_json(
-        self, api: Api, endpoint: Endpoint, path: str, body: Json, purpose: Purpose
-    ) -> Json:
+    async def post_json(self, api: Api, endpoint: Endpoint, path: str, body: Json) -> Json:
         """`path` is relative to the base URL, as in `/images/generations`."""
-        request = WireRequest(path, to_json(body), {PURPOSE_HEADER: purpose})
+        request = WireRequest(path, to_json(body), {PURPOSE_HEADER: "other"})
         client, response, failures = await self._open(api, endpoint, request)
         answers = [each async for each in client.events(response, failures)]
         if len(answers) != 1:
@@ -187,5 +184,6 @@ def _failures(
     api: Api, endpoint: Endpoint, sent: bytes = b"", credential: Credential | None = None
 ) -> Failures:
     credential = credential or Credential(endpoint.api_key)
-    url, secrets = endpoint.base_url or OWN_ENDPOINTS[api], endpoint.secrets + credential.secrets
+    url = endpoint.base_url or FORMAT_TRAITS[api].address
+    secrets = endpoint.secrets + credential.secrets
     return Failures(url, credential.key, sent, secrets, endpoint.source)

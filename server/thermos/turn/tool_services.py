@@ -19,6 +19,7 @@ from thermos.mcp.tools import find_tools
 from thermos.models.prices import image_prices_for
 from thermos.prompt.collect import full_text
 from thermos.prompt.service import SystemPromptCacheService
+from thermos.providers.registry import FORMATS
 from thermos.runtime.approvals import STEERED, PendingApprovals
 from thermos.runtime.services import Services
 from thermos.runtime.task_inputs import TaskInputs
@@ -85,7 +86,8 @@ class TaskToolServices:
     async def generate_image(self, prompt: str) -> bytes:
         config, transport = self._services.config, self._services.transport
         profile = config.profile(self._prompts.prompt.runtime.image_route)
-        if not (model := profile.image_model) or profile.api == "anthropic-messages":
+        model, path = profile.image_model, FORMATS[profile.api].images_path
+        if not (model and path):
             raise ToolError(f"The Profile {profile.name} needs an OpenAI format and an imageModel.")
         prices = await asyncio.to_thread(image_prices_for, model)
         usd = cost(Usage(text_tokens(prompt), output=_IMAGE_TOKENS), prices)
@@ -94,8 +96,7 @@ class TaskToolServices:
         record = RequestRecord(at, "other", profile.name, model, forecast_usd=usd)
         with Charge(self._ledger, prices, record) as charge:
             body = {"model": model, "prompt": prompt}
-            path = "/images/generations"
-            answer = await transport.post_json(profile.api, endpoint, path, body, "other")
+            answer = await transport.post_json(profile.api, endpoint, path, body)
             counts = answer.get("usage") or {}
             charge.usage(Usage(counts.get("input_tokens"), output=counts.get("output_tokens")))
         if not (encoded := (answer.get("data") or [{}])[0].get("b64_json")):

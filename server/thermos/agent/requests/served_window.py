@@ -84,5 +84,5 @@ async def served_window(services: Services, profile: Profile) -> int | None:
         return window
     # With no prompt, this only loads the model, as the coming request would.
     load = {"model": profile.model, "stream": False}
-    await transport.post_json(profile.api, endpoint, "/api/generate", load, "other")
+    await transport.post_json(profile.api, endpoint, "/api/generate", load)
     return await listed()

@@ -20,8 +20,6 @@ from thermos.providers.common.base import (
     Head,
     HeadSpec,
     RequestOptions,
-    StreamListener,
-    StreamReader,
     WireRequest,
 )
 from thermos.providers.common.optional import accepted_history
@@ -38,6 +36,9 @@ class AnthropicMessages(ApiFormat):
 
     sdk, client_class, client_options = "anthropic", "AsyncAnthropic", {"open_telemetry": False}
     head_fields, default_effort = ("model", "tools", "system"), "high"
+    has_key_header = fetches_without_search = True
+    model_list, images_path = ("/v1/models", "limit=1000"), None
+    reader = AnthropicReader
 
     def head(self, spec: HeadSpec, traits: Traits) -> Head:
         fields: Json = {"model": traits.model, "max_tokens": traits.max_output_tokens}
@@ -83,9 +84,6 @@ class AnthropicMessages(ApiFormat):
         fields |= {"max_tokens": 0} if options.purpose == "keepalive" else {"stream": True}
         messages = _messages(history, marked, lifetime, traits)
         return assembly.assemble(head, options, "/v1/messages", fields, "messages", messages)
-
-    def reader(self, traits: Traits, listener: StreamListener, sent: bytes = b"") -> StreamReader:
-        return AnthropicReader(listener, sent)
 
     def is_mid_sentence(self, event: Json) -> bool:
         return event.get("type") == "content_block_delta" and event["delta"]["type"] == "text_delta"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from thermos.core.messages import Json
+from thermos.models.traits import Traits
 from thermos.providers.common.base import Reply, StopReason, StreamListener
 from thermos.providers.common.content import arguments_object, legal_name, parse_arguments
 from thermos.providers.common.draft import ABRUPT, ReplyDraft, without_nulls
@@ -25,7 +26,7 @@ _DELTA_FIELDS = {
 
 
 class AnthropicReader:
-    def __init__(self, listener: StreamListener, sent: bytes) -> None:
+    def __init__(self, traits: Traits, listener: StreamListener, sent: bytes) -> None:
         self._draft = ReplyDraft(listener, sent)
         self._blocks: dict[int, Json] = {}
         self._deltas: dict[int, dict[str, list[str]]] = {}

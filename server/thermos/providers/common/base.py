@@ -168,8 +168,9 @@ class Adapter(Protocol):
     ) -> WireRequest:
         """With the purpose `keepalive`, a request that refreshes the cache and gives no output."""
 
-    def reader(self, traits: Traits, listener: StreamListener, sent: bytes = b"") -> StreamReader:
-        """`sent` is the request's body, which shows the call ids that are already taken."""
+    @property
+    def reader(self) -> Callable[[Traits, StreamListener, bytes], StreamReader]:
+        """The bytes are the request's body, which shows the call ids that are already taken."""
 
 
 class ApiFormat(Adapter, Protocol):
@@ -184,6 +185,13 @@ class ApiFormat(Adapter, Protocol):
     """The fields that may move between requests."""
     default_effort: str = "medium"
     """What the provider does when no effort is asked for."""
+    has_key_header: bool = False
+    """Whether an API key may go in `x-api-key`, and not only in a bearer token."""
+    fetches_without_search: bool = False
+    """OpenAI has one web tool, which fetches only as part of a search."""
+    model_list: tuple[str, str] = ("/models", "")
+    """The path, and the query for its first page."""
+    images_path: str | None = "/images/generations"
 
     def is_mid_sentence(self, event: Json) -> bool:
         """Whether more text is sure to follow this event soon."""

@@ -15,21 +15,15 @@ from thermos.core.messages import (
 )
 from thermos.models.traits import Lifetime, Traits
 from thermos.providers.common import assembly, content
-from thermos.providers.common.base import (
-    ApiFormat,
-    Head,
-    HeadSpec,
-    RequestOptions,
-    StreamListener,
-    StreamReader,
-    WireRequest,
-)
+from thermos.providers.common.base import ApiFormat, Head, HeadSpec, RequestOptions, WireRequest
 from thermos.providers.common.optional import accepted_history
 from thermos.providers.openai_chat.reader import ChatReader, assistant_item, call_item
 from thermos.util.files import to_json
 
 
 class OpenAIChat(ApiFormat):
+    reader = ChatReader
+
     def head(self, spec: HeadSpec, traits: Traits) -> Head:
         quirks = traits.quirks
         fields: Json = {"model": traits.model, quirks.output_limit_field: traits.max_output_tokens}
@@ -75,9 +69,6 @@ class OpenAIChat(ApiFormat):
         messages = assembly.openai_preamble(head, options)
         messages += _messages(history, marked, assembly.lifetimes(traits, options)[1])
         return assembly.assemble(head, options, "/chat/completions", fields, "messages", messages)
-
-    def reader(self, traits: Traits, listener: StreamListener, sent: bytes = b"") -> StreamReader:
-        return ChatReader(traits, listener, sent)
 
     def replays_thinking(self, reply: Recorded) -> bool:
         """Only where the server has a field for it."""

@@ -14,15 +14,7 @@ from thermos.core.messages import (
 )
 from thermos.models.traits import Traits
 from thermos.providers.common import assembly, content
-from thermos.providers.common.base import (
-    ApiFormat,
-    Head,
-    HeadSpec,
-    RequestOptions,
-    StreamListener,
-    StreamReader,
-    WireRequest,
-)
+from thermos.providers.common.base import ApiFormat, Head, HeadSpec, RequestOptions, WireRequest
 from thermos.providers.common.optional import accepted_history
 from thermos.providers.openai_responses.reader import ResponsesReader
 
@@ -30,6 +22,8 @@ _LEAST_OUTPUT_TOKENS = 16
 
 
 class OpenAIResponses(ApiFormat):
+    reader = ResponsesReader
+
     def head(self, spec: HeadSpec, traits: Traits) -> Head:
         fields: Json = {
             "model": traits.model,
@@ -85,9 +79,6 @@ class OpenAIResponses(ApiFormat):
         items = assembly.openai_preamble(head, options)
         items += [recorded.serialised for recorded in history if recorded.wire]
         return assembly.assemble(head, options, "/responses", fields, "input", items)
-
-    def reader(self, traits: Traits, listener: StreamListener, sent: bytes = b"") -> StreamReader:
-        return ResponsesReader(listener, sent)
 
     def is_mid_sentence(self, event: Json) -> bool:
         return event.get("type") == "response.output_text.delta"

@@ -1,6 +1,7 @@
 """Reads a reply in OpenAI's Responses format."""
 
 from thermos.core.messages import Json
+from thermos.models.traits import Traits
 from thermos.providers.common.base import Reply, StopReason, StreamListener
 from thermos.providers.common.content import arguments_text, legal_name, parse_arguments
 from thermos.providers.common.draft import ABRUPT, ReplyDraft, without_nulls
@@ -8,7 +9,7 @@ from thermos.providers.common.usage import billed_searches, openai_usage
 
 
 class ResponsesReader:
-    def __init__(self, listener: StreamListener, sent: bytes) -> None:
+    def __init__(self, traits: Traits, listener: StreamListener, sent: bytes) -> None:
         self._draft = ReplyDraft(listener, sent)
         self._done: list[tuple[int, Json]] = []
         """Each finished item with its place in the output. They may finish in any order."""

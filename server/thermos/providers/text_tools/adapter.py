@@ -96,7 +96,7 @@ class TextTools:
         )
         return self.inner.request(head, joined, options)
 
-    def reader(self, traits: Traits, listener: StreamListener, sent: bytes = b"") -> StreamReader:
+    def reader(self, traits: Traits, listener: StreamListener, sent: bytes) -> StreamReader:
         return _Reader(self, traits, listener, sent)
 
 
