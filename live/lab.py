@@ -13,12 +13,19 @@ from thermos.models.profile import Profile, traits_for
 from thermos.models.traits import Traits
 from thermos.prompt.padding import padding
 from thermos.providers.common.assembly import PURPOSE_HEADER
-from thermos.providers.common.base import HeadSpec, ProviderError, RequestOptions, WireRequest
+from thermos.providers.common.base import (
+    HeadSpec,
+    ProviderError,
+    RequestOptions,
+    StreamListener,
+    WireRequest,
+)
 from thermos.providers.registry import adapter_for
 from thermos.util.files import to_json
 
 OUTPUT_TOKENS = 16
 """The least that every provider takes."""
+UNHEARD = StreamListener(lambda: None, lambda _: None)
 _SETTLE_SECONDS = 1
 _MARGIN_TOKENS = 200
 _PATHS = {"anthropic-messages": "/v1/messages", "openai-responses": "/responses"}
@@ -40,13 +47,6 @@ def expect(holds: object, otherwise: str) -> None:
 def counts(usage: Usage) -> str:
     written = "" if usage.written is None else f" and wrote {usage.written:,}"
     return f"it read {usage.read or 0:,}{written} of {usage.prompt or 0:,} tokens"
-
-
-class Listener:
-    def accepted(self) -> None: ...
-    def usage(self, so_far: Usage) -> None: ...
-    def text(self, delta: str) -> None: ...
-    def thinking(self, delta: str) -> None: ...
 
 
 @define(eq=False)
@@ -80,11 +80,11 @@ class Lab:
         await self.wait_until(self.now() + _SETTLE_SECONDS)
 
     async def send(
-        self, request: WireRequest, traits: Traits | None = None, listener: Listener | None = None
+        self, request: WireRequest, traits: Traits | None = None, listener: StreamListener = UNHEARD
     ) -> Usage:
         await self.settle()
         endpoint = self.controller.config.endpoint(self.profile)
-        sending = (traits or self.traits, endpoint, request, listener or Listener())
+        sending = (traits or self.traits, endpoint, request, listener)
         return (await self.meter.send(*sending)).usage
 
     def written(self, fields: Json, headers: dict[str, str] | None = None) -> WireRequest:

@@ -11,7 +11,7 @@ from attrs import evolve
 from PIL.PngImagePlugin import PngInfo
 
 from live.anthropic_checks import CLAUDE
-from live.lab import Check, Lab, Listener, Need, Unchecked, counts, expect
+from live.lab import UNHEARD, Check, Lab, Need, Unchecked, counts, expect
 from live.openai_checks import GPT
 from thermos.core.messages import (
     AssistantMessage,
@@ -57,17 +57,15 @@ class _HungUp(Exception):
     pass
 
 
-class _HangsUp(Listener):
-    def text(self, delta: str) -> None:
-        raise _HungUp
-
-    thinking = text
+def _hang_up(delta: str) -> None:
+    raise _HungUp
 
 
 async def broken_stream(lab: Lab) -> str:
     message = UserMessage(f"{lab.fresh_text()}\n\nCount from 1 to 200.")
+    listener = UNHEARD._replace(text=_hang_up, thinking=_hang_up)
     with suppress(_HungUp):
-        await lab.send(lab.built([message], output=_LONG_REPLY_TOKENS), listener=_HangsUp())
+        await lab.send(lab.built([message], output=_LONG_REPLY_TOKENS), listener=listener)
         raise Unchecked("The reply had no text at which to hang up.")
     usage = await lab.send(lab.built([message]))
     if usage.read is None:

@@ -101,11 +101,11 @@ class _Probe:
                     raise
 
     async def _send(self, request: WireRequest) -> None:
-        now, transport = self._services.clock.now(), self._services.transport
+        now, send = self._services.clock.now(), self._services.transport.send
         record = ledger.RequestRecord(now, "other", self._profile.name, self.traits.model)
         with Charge(Ledger(self._folder.ledger), self._prices, record, self._explain) as charge:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
-                charge.reply = await transport.send(self.traits, self._endpoint, request, charge)
+                charge.reply = await send(self.traits, self._endpoint, request, charge.listener)
 
     def _explain(self, charge: Charge, booking: Booking) -> Booking:
         record, name, cache = booking.record, self._profile.name, self.traits.cache

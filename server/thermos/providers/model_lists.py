@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from attrs import frozen
@@ -14,6 +13,7 @@ from thermos.core.messages import Json
 from thermos.models.listed import ListedFacts, is_model_id
 from thermos.models.profile import PriceOverrides
 from thermos.providers.common.base import Endpoint, ProviderError
+from thermos.providers.common.usage import value_at
 from thermos.providers.registry import FORMATS
 from thermos.providers.transport import Transport
 from thermos.util.errors import ThermosError
@@ -57,10 +57,6 @@ class ListedModel:
 async def read_models(transport: Transport, api: Api, endpoint: Endpoint) -> list[ListedModel]:
     """Those that can chat, the newest first where the list gives dates."""
     await transport.preload(api)  # A slow import is no fault of the server's.
-    if endpoint.cloud:  # Azure's list is of what could be deployed, and the others have none.
-        raise ThermosError(
-            "This cloud does not list your models. Type the id or deployment's name."
-        )
     try:
         async with asyncio.timeout(_SECONDS):
             entries = await _entries(transport, api, endpoint)
@@ -98,7 +94,7 @@ def _next_query(page: Json) -> str:
         return urlencode({"limit": 1000, "after_id": last}, errors="replace")
     # Of OpenRouter's link only the query is used, so that the key goes to no other address.
     with suppress(ValueError):
-        if isinstance(link := _at(page, "links.next"), str) and link.isprintable():
+        if isinstance(link := value_at(page, "links.next"), str) and link.isprintable():
             return urlsplit(link).query
     return ""
 
@@ -131,22 +127,16 @@ def _prices(entry: Json) -> PriceOverrides | None:
     return PriceOverrides(**rates) if {"input", "output"} <= rates.keys() else None
 
 
-def _at(value: Any, place: str) -> Any:
-    for key in place.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _number(entry: Json, *places: str) -> float | None:
     """The first that is usable. OpenRouter writes prices as text, and -1 for one that varies."""
     for place in places:
         with suppress(ValueError, OverflowError):
-            value = _at(entry, place)
+            value = value_at(entry, place)
             if type(value) in (int, float, str) and 0 <= float(value) * 1e6 < math.inf:
                 return float(value)
     return None
 
 
 def _lists(entry: Json, place: str, wanted: str) -> bool | None:
-    values = _at(entry, place)
+    values = value_at(entry, place)
     return wanted in values if isinstance(values, list) and values else None

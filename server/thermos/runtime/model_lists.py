@@ -68,9 +68,7 @@ class ModelLists:
         return self._facts.get(profile.url, {}).get(profile.model)
 
     async def _read(self, profile: Profile, endpoint: Endpoint) -> ModelList:
-        if (
-            profile.server.cloud
-        ):  # Azure has one, but of models, where a request names a deployment.
+        if profile.server.cloud:  # Azure lists models, where a request names a deployment.
             return ModelList((), "This cloud does not list the models that your account may use.")
         try:
             listed = await read_models(self._transport, profile.api, endpoint)

@@ -10,7 +10,7 @@ from attrs import Factory, define, evolve
 from thermos.cache.ledger import RequestRecord, cost, saving, with_lifetimes
 from thermos.core.messages import Usage
 from thermos.models.traits import PriceList
-from thermos.providers.common.base import ProviderError, Reply
+from thermos.providers.common.base import ProviderError, Reply, StreamListener
 from thermos.store.entries import new_id
 from thermos.store.ledger import Booking, Ledger
 from thermos.util.errors import ThermosError
@@ -51,9 +51,9 @@ class Charge:
     def usage(self, so_far: Usage) -> None:
         self.record = evolve(self.record, usage=so_far)
 
-    def text(self, delta: str) -> None: ...
-
-    def thinking(self, delta: str) -> None: ...
+    @property
+    def listener(self) -> StreamListener:
+        return StreamListener(self.accepted, self.usage)
 
     def _book_so_far(self) -> None:
         if not self.has_ended:

@@ -71,7 +71,7 @@ class LifetimeProbe:
             _log.warning("The probe of the cache's lifetime failed: %s", error)
 
     async def _send(self, scope: RequestApiScope, nonce: str, lifetime: Lifetime) -> Usage:
-        traits, adapter = scope.traits, scope.adapter
+        traits, adapter, transport = scope.traits, scope.adapter, self._services.transport
         head = adapter.head(HeadSpec("", (), False, False, False, nonce, nonce), traits)
         message = adapter.encode(UserMessage(padding(nonce, _tokens(traits.cache))), traits)
         wire = adapter.request(head, [message], RequestOptions("keepalive", lifetime, lifetime))
@@ -79,7 +79,7 @@ class LifetimeProbe:
         now, name = self._services.clock.now(), scope.profile.name
         record = RequestRecord(now, "other", name, traits.model, lifetime=lifetime)
         with Charge(self._ledger, scope.prices, record, _as_overhead) as charge:
-            charge.reply = await self._services.transport.send(traits, scope.endpoint, wire, charge)
+            charge.reply = await transport.send(traits, scope.endpoint, wire, charge.listener)
         return charge.reply.usage
 
 

@@ -4,22 +4,27 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
-from attrs import Factory, define, evolve, frozen
+from attrs import Factory, define, evolve
 
 from thermos.agent.chat import LiveReply
 from thermos.agent.history import History
 from thermos.agent.permissions import ToolPermissions
-from thermos.agent.requests.charge import Charge
 from thermos.agent.requests.cost_tracker import CostTracker, Forecast, PricedRequest
 from thermos.agent.requests.forecast import Draft, Forecaster
 from thermos.agent.requests.scope import PriceBook, RequestApiScope
 from thermos.agent.requests.served_window import ServedWindow
-from thermos.core.messages import Usage
 from thermos.models.profile import Profile, traits_for
 from thermos.models.traits import Traits
 from thermos.prompt.baseline import Target
 from thermos.prompt.service import SystemPromptCacheService
-from thermos.providers.common.base import PINGS, FailureKind, ProviderError, Reply, RequestOptions
+from thermos.providers.common.base import (
+    PINGS,
+    FailureKind,
+    ProviderError,
+    Reply,
+    RequestOptions,
+    StreamListener,
+)
 from thermos.runtime.services import Services
 from thermos.store import entries
 from thermos.util.signals import Signal
@@ -49,22 +54,6 @@ class Attempts:
     failures: Counter[str] = Factory(Counter)
     dropped: set[str] = Factory(set)
     """The options that were left out because an error named them."""
-
-
-@frozen
-class _Stream:
-    charge: Charge
-    live: LiveReply | Charge
-    accepted: Callable[[], None]
-
-    def usage(self, so_far: Usage) -> None:
-        self.charge.usage(so_far)
-
-    def text(self, delta: str) -> None:
-        self.live.text(delta)
-
-    def thinking(self, delta: str) -> None:
-        self.live.thinking(delta)
 
 
 def _require_room(request: PricedRequest) -> None:
@@ -201,7 +190,8 @@ class Requester:
                 history.add(entries.Retracted())
 
         with self._costs.charge(request, history.conversation) as charge:
-            stream = _Stream(charge, live or charge, accepted)
+            shown = live or charge.listener
+            stream = StreamListener(accepted, charge.usage, shown.text, shown.thinking)
             try:
                 charge.reply = reply = await self._services.transport.send(
                     scope.traits, scope.endpoint, request.wire, stream, refused

@@ -157,14 +157,12 @@ def _mark_last(blocks: list[Json], lifetime: Lifetime) -> list[Json]:
 
 
 def _item(message: Message, traits: Traits) -> Json:
-    match message:
+    match message := content.sendable(message, traits):
         case UserMessage():
             parts = content.user_parts(message, traits)
             return {"role": "user", "content": [_block(part) for part in parts]}
-        case SystemMessage() if traits.system_messages and message.text.strip():
-            return {"role": "system", "content": [_block(message.text)]}
         case SystemMessage():
-            return _item(content.as_user_message(message), traits)
+            return {"role": "system", "content": [_block(message.text)]}
         case ToolResult():
             parts = content.result_parts(message, traits, label_errors=False)
             return {

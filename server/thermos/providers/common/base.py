@@ -1,7 +1,7 @@
 """What every adapter takes and gives."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from attrs import field, frozen
 
@@ -133,16 +133,13 @@ class ProviderError(ThermosError):
         self.rejected_field = rejected_field
 
 
-class StreamListener(Protocol):
-    def accepted(self) -> None:
-        """The first chunk arrived: the request is billed, whatever happens next."""
-
-    def usage(self, so_far: Usage) -> None:
-        """Called whenever counts arrive, so that a stopped stream can still be booked."""
-
-    def text(self, delta: str) -> None: ...
-
-    def thinking(self, delta: str) -> None: ...
+class StreamListener(NamedTuple):
+    accepted: Callable[[], None]
+    """The first chunk arrived: the request is billed, whatever happens next."""
+    usage: Callable[[Usage], None]
+    """Called whenever counts arrive, so that a stopped stream can still be booked."""
+    text: Callable[[str], None] = lambda _: None
+    thinking: Callable[[str], None] = lambda _: None
 
 
 class StreamReader(Protocol):

@@ -57,6 +57,13 @@ def as_user_message(message: SystemMessage) -> UserMessage:
     return UserMessage(tagged("system_message", message.text))
 
 
+def sendable(message: Message, traits: Traits) -> Message:
+    """A system message that the model cannot take goes as the user's."""
+    if isinstance(message, SystemMessage) and not (traits.system_messages and message.text.strip()):
+        return as_user_message(message)
+    return message
+
+
 def legal_id(call_id: str) -> str:
     """Within every provider's rules. A call and its result map to the same id."""
     legal = re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call_id)

@@ -71,12 +71,15 @@ def billed_searches(response: Json, seen: int) -> int | None:
     return (seen if billed is None else billed) or None
 
 
+def value_at(value: Any, path: str) -> Any:
+    for name in path.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
 def _count(usage: Json, *paths: str) -> int | None:
     for path in paths:
-        value: Any = usage
-        for name in path.split("."):
-            value = value.get(name) if isinstance(value, dict) else None
-        if type(value) is int and 0 <= value < _IMPLAUSIBLE:
+        if type(value := value_at(usage, path)) is int and 0 <= value < _IMPLAUSIBLE:
             return value
     return None
 

@@ -106,13 +106,11 @@ def _marked(item: Json, lifetime: Lifetime) -> Json:
 
 
 def _items(message: Message, traits: Traits) -> list[Json]:
-    match message:
+    match message := content.sendable(message, traits):
         case UserMessage():
             return [_message("user", content.user_parts(message, traits), traits)]
-        case SystemMessage() if traits.system_messages and message.text.strip():
-            return [_message("system", [message.text], traits)]
         case SystemMessage():
-            return _items(content.as_user_message(message), traits)
+            return [_message("system", [message.text], traits)]
         case ToolResult():
             call_id = content.legal_id(message.call_id)
             parts = content.result_parts(message, traits, label_errors=True)

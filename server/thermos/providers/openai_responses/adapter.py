@@ -91,13 +91,11 @@ class OpenAIResponses(ApiFormat):
 
 
 def _items(message: Message, traits: Traits) -> list[Json]:
-    match message:
+    match message := content.sendable(message, traits):
         case UserMessage():
             return [_message("user", content.user_parts(message, traits))]
-        case SystemMessage() if traits.system_messages and message.text.strip():
-            return [_message("developer", [message.text])]
         case SystemMessage():
-            return _items(content.as_user_message(message), traits)
+            return [_message("developer", [message.text])]
         case ToolResult():
             parts = content.result_parts(message, traits, label_errors=True)
             return [

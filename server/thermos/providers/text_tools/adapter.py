@@ -13,7 +13,6 @@ from thermos.core.messages import (
     Message,
     Recorded,
     ToolResult,
-    Usage,
     UserMessage,
 )
 from thermos.models.traits import Traits
@@ -115,7 +114,7 @@ def _one_message(results: tuple[bytes, ...]) -> Recorded:
 
 
 class _Reader:
-    """Also the inner reader's listener, so that it can keep the calls out of the streamed text."""
+    """Keeps the calls out of the streamed text."""
 
     def __init__(
         self, adapter: TextTools, traits: Traits, listener: StreamListener, sent: bytes
@@ -123,20 +122,12 @@ class _Reader:
         self._adapter = adapter
         self._traits = traits
         self._listener = listener
-        self._inner = adapter.inner.reader(traits, self, sent)
+        heard = StreamListener(listener.accepted, listener.usage, self._add, listener.thinking)
+        self._inner = adapter.inner.reader(traits, heard, sent)
         self._text = ""
         self._shown = 0
 
-    def accepted(self) -> None:
-        self._listener.accepted()
-
-    def usage(self, so_far: Usage) -> None:
-        self._listener.usage(so_far)
-
-    def thinking(self, delta: str) -> None:
-        self._listener.thinking(delta)
-
-    def text(self, delta: str) -> None:
+    def _add(self, delta: str) -> None:
         self._text += delta
         self._show(self._text, settled_length(self._text, self._shown))
 
