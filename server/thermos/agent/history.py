@@ -32,7 +32,7 @@ _NOT_RUN = "Not run: Thermos stopped while this call waited for approval."
 _UNSENT = "The call ran, but its result could not be sent."
 
 
-def _encode_all(messages: Iterable[Message], traits: Traits) -> tuple[Recorded, ...]:
+def encode_all(messages: Iterable[Message], traits: Traits) -> tuple[Recorded, ...]:
     """Appended changes are left out: a build folds them in, or they are delivered again."""
     encode = adapter_for(traits).encode
     return tuple(encode(each, traits) for each in messages if not isinstance(each, SystemMessage))
@@ -180,7 +180,7 @@ class History:
         if messages is None:
             messages = [each.message for each in self.conversation.messages]
         start = evolve(start_of(prompt), delivered=delivered, cleared=cleared)
-        recorded = _encode_all(messages, start.traits)
+        recorded = encode_all(messages, start.traits)
         self.add(evolve(start, messages=recorded, cause=cause, summary=summary, loaded=loaded))
 
     def repair(self, prompt: FrozenPrompt) -> None:

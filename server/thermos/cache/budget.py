@@ -5,6 +5,8 @@ from thermos.models.traits import PriceList, Traits
 WINDOW_SHARE = 0.8
 TURN_END_SHARE = 0.7
 MID_TURN_SHARE = 0.9
+WORTHWHILE_SHARE = 0.2
+"""Less than this is not worth a summary."""
 
 
 def compaction_budget(setting: int, traits: Traits, prices: PriceList | None) -> int:

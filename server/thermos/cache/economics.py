@@ -4,6 +4,8 @@ Either way pays for a rewrite now, and for what the model then reads again, in r
 requests. The sizes and the horizon were fitted on recorded work.
 """
 
+from typing import Literal
+
 from attrs import frozen
 
 from thermos.models.traits import Prices
@@ -50,6 +52,15 @@ class ContextCosts:
         restarting = self._input(after, self.head) + after * rates.read - self._as_it_is()
         saving = self._carrying(self.tokens - after) - restarting
         return chance_of_more * saving - asking - SUMMARY_TOKENS * rates.output
+
+    def cheapest_way(
+        self, budget: int, clearing_gain: float, *, may_summarise: bool
+    ) -> Literal["clear", "summarise"] | None:
+        """None where neither pays."""
+        summary_gain = self.summary_gain(budget) if may_summarise else 0
+        if clearing_gain > max(summary_gain, 0):
+            return "clear"
+        return "summarise" if summary_gain > 0 else None
 
     def _carrying(self, tokens: int) -> float:
         return tokens * self.rates.read * HORIZON_STEPS

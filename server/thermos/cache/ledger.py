@@ -93,6 +93,12 @@ def unread_cost(usage: Usage, rates: Prices) -> float:
     return (uncached * rates.input + short * rates.write + long * rates.write_long) / MILLION
 
 
+def extra_per_token(usage: Usage, prices: PriceList) -> float:
+    """What each token that was not read from the cache cost, over the price of a read."""
+    rates, unread = rates_for(usage, prices), (usage.prompt or 0) - (usage.read or 0)
+    return unread_cost(usage, rates) / unread - rates.read / MILLION
+
+
 def saving(usage: Usage, prices: PriceList | None, purpose: Purpose) -> float | None:
     """Against the same request with no cache. Without a cache there would be no ping at all."""
     if purpose == "keepalive":

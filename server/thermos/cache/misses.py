@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from thermos.cache.ledger import MILLION, rates_for, unread_cost
+from thermos.cache.ledger import extra_per_token
 from thermos.cache.state import CacheEntry, falls_short
 from thermos.core.messages import Usage
 from thermos.models.traits import CacheTraits, Lifetime, PriceList
@@ -75,11 +75,7 @@ def diagnose(
     if (tokens := min(expected, due - due % warmth.granularity) - usage.read) <= 0:
         return expected, None
     cause, why = _our_change(context, warmth, cache) or _their_change(context, warmth, usage, cache)
-    usd = None
-    if prices is not None:
-        rates = rates_for(usage, prices)
-        paid_per_token = unread_cost(usage, rates) / (usage.prompt - usage.read)
-        usd = tokens * (paid_per_token - rates.read / MILLION)
+    usd = None if prices is None else tokens * extra_per_token(usage, prices)
     price = "" if usd is None else f", which cost {estimate(usd)} extra"
     explanation = f"{why}, so {tokens:,} tokens were not read from the cache{price}."
     return expected, Miss(cause, tokens, explanation, usd)

@@ -154,6 +154,18 @@ class Conversation:
         untouched = not self.accepted and tuple(self.messages) == self.base.messages
         return self.base.cause == "compaction" and untouched
 
+    def as_start(self, cause: entries.RebaseCause, end: int | None = None) -> Rebased:
+        """With the same wire blocks, thinking included, so that the provider's cache matches."""
+        return evolve(
+            self.base,
+            messages=tuple(self.messages[:end]),
+            cause=cause,
+            summary=None,
+            loaded=self.loaded,
+            delivered=tuple(sorted(self.delivered)),
+            accepted=self.accepted,
+        )
+
     def restarted(self, start: Rebased) -> "Conversation":
         """A copy to price, as it would be after that rebase."""
         other = Conversation(evolve(start, messages=()))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from thermos.cache.ledger import MILLION, cost, unread_cost
+from thermos.cache.ledger import cost, extra_per_token
 from thermos.cache.state import lifetime_seconds
 from thermos.core.messages import Usage
 from thermos.estimate.sizes import Sizes
-from thermos.estimate.terms import Terms, terms_of
+from thermos.estimate.terms import terms_of
 from thermos.models.traits import Lifetime
 from thermos.recordings import Recording, Step
 
@@ -35,18 +35,10 @@ def paid(recording: Recording, sizes: Sizes) -> Iterator[Paid]:
         if previous and previous.model == step.model and number not in compacted:
             seconds = lifetime_seconds(terms.traits.cache, lifetime)
             if seconds and step.start - previous.start >= seconds:
-                expiry_usd = _rewriting(
-                    previous.usage.prompt - previous.usage.uncached, usage, terms
-                )
+                cached = min(previous.usage.prompt - previous.usage.uncached, logged.prompt)
+                if (lost := cached - logged.read) > 0:
+                    expiry_usd = lost * extra_per_token(usage, terms.prices)
         yield Paid(step, cost(usage, terms.prices), expiry_usd)
         previous = step
         if written:
             lifetime = "short" if logged.written_5m else "long"
-
-
-def _rewriting(cached: int, usage: Usage, terms: Terms) -> float:
-    prompt, read = usage.prompt or 0, usage.read or 0
-    if (lost := min(cached, prompt) - read) <= 0:
-        return 0
-    rates = terms.prices.at(prompt)
-    return lost * (unread_cost(usage, rates) / (prompt - read) - rates.read / MILLION)

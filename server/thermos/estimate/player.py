@@ -8,7 +8,7 @@ from math import inf
 
 from attrs import Factory, define, evolve
 
-from thermos.cache.budget import MID_TURN_SHARE, TURN_END_SHARE, compaction_budget
+from thermos.cache.budget import MID_TURN_SHARE, TURN_END_SHARE, WORTHWHILE_SHARE, compaction_budget
 from thermos.cache.economics import REREAD_TOKENS, SUMMARY_TOKENS, VERBATIM_TOKENS, ContextCosts
 from thermos.cache.endings import Ending
 from thermos.cache.ledger import RequestRecord
@@ -20,7 +20,6 @@ from thermos.cache.retention import (
     choose_lifetime,
     next_ping,
 )
-from thermos.cache.shrinking import WORTHWHILE_SHARE, cheapest_way
 from thermos.config.settings_schema import Settings
 from thermos.conversation.old_results import Rereading
 from thermos.estimate.context import Context
@@ -146,7 +145,7 @@ class _Task:
     def _shrink(self, now: float) -> None:
         costs, context = self._costs(now), self._context
         gain = costs.clearing_gain(self._removable(), context.stable, self._rereading.share)
-        way = cheapest_way(costs, self._budget, gain, may_summarise=self._settings.early_summary)
+        way = costs.cheapest_way(self._budget, gain, may_summarise=self._settings.early_summary)
         if way == "clear":
             reread = round(context.old_results() * REREAD_SHARE)
             self._rereading.cleared_tokens += context.old_results()

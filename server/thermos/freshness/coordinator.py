@@ -8,15 +8,9 @@ from typing import Literal
 
 from attrs import Factory, define
 
-Source = Literal[
-    "prompt_input_file",
-    "settings",
-    "task_capability_toggle",
-    "capability_mutation",
-    "remote_config",
-    "profile_catalog",
-    "mcp_registry",
-]
+from thermos.inputs.locations import FileSource
+
+Source = Literal[FileSource, "task_capability_toggle", "remote_config"]
 
 # A steady stream of events delays a comparison by at most this many debounce periods.
 _MAX_WAIT_PERIODS = 10

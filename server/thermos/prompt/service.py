@@ -31,39 +31,6 @@ class Namespace:
     task_id: str
 
 
-def build(
-    inputs: PromptInputs,
-    target: Target,
-    traits: Traits,
-    namespace: Namespace,
-    reason: BuildReason,
-    now: float,
-) -> FrozenPrompt:
-    hosted = hosted_tools(inputs.runtime, traits)
-    spec = HeadSpec(
-        system=inputs.system,
-        tools=tuple(
-            tool for tool in inputs.tools if tool.name not in hosted | unshown_tools(traits)
-        ),
-        parallel_tool_calls=inputs.runtime.parallel_tool_calls,
-        hosted_search="web_search" in hosted,
-        hosted_fetch="web_fetch" in hosted,
-        workspace_id=namespace.workspace_id,
-        task_id=namespace.task_id,
-    )
-    return FrozenPrompt(
-        system=spec.system,
-        tools=spec.tools,
-        head=adapter_for(traits).head(spec, traits),
-        capability_hash=digest(converter.unstructure(target)),
-        runtime=inputs.runtime,
-        baseline=PromptFreshnessBaseline.of(target, traits, inputs),
-        accepted=inputs,
-        build_reason=reason,
-        built_at=now,
-    )
-
-
 def with_appended(
     prompt: FrozenPrompt, inputs: PromptInputs, loaded: Mapping[str, str]
 ) -> FrozenPrompt:
@@ -193,9 +160,30 @@ class SystemPromptCacheService:
         traits: Traits,
         why: BuildReason,
     ) -> FrozenPrompt:
-        built = build(inputs, target, traits, self.namespace, why, self._clock.now())
-        unfolded = tuple(change for change in (before.appended if before else ()) if change.loaded)
-        return evolve(built, appended=unfolded)
+        hosted = hosted_tools(inputs.runtime, traits)
+        spec = HeadSpec(
+            system=inputs.system,
+            tools=tuple(
+                tool for tool in inputs.tools if tool.name not in hosted | unshown_tools(traits)
+            ),
+            parallel_tool_calls=inputs.runtime.parallel_tool_calls,
+            hosted_search="web_search" in hosted,
+            hosted_fetch="web_fetch" in hosted,
+            workspace_id=self.namespace.workspace_id,
+            task_id=self.namespace.task_id,
+        )
+        return FrozenPrompt(
+            system=spec.system,
+            tools=spec.tools,
+            head=adapter_for(traits).head(spec, traits),
+            capability_hash=digest(converter.unstructure(target)),
+            runtime=inputs.runtime,
+            baseline=PromptFreshnessBaseline.of(target, traits, inputs),
+            accepted=inputs,
+            build_reason=why,
+            built_at=self._clock.now(),
+            appended=tuple(x for x in (before.appended if before else ()) if x.loaded),
+        )
 
     async def _change(self, change: Callable[[FrozenPrompt], FrozenPrompt]) -> None:
         """In the order of the calls. In force once stored, even if its caller is cancelled."""

@@ -167,17 +167,8 @@ class Subagents:
         self, job: SubagentJob, prompt: FrozenPrompt, progress: Progress
     ) -> tuple[History, SystemPromptCacheService]:
         """A call that Retry runs again finds its earlier conversation, and goes on from there."""
-        start, told, clock = start_of(prompt), self._history.conversation, self._services.clock
-        if job.fork:
-            start = evolve(
-                told.base,
-                messages=tuple(told.messages[: told.accepted]),
-                cause="task_start",
-                summary=None,
-                loaded=told.loaded,
-                delivered=tuple(sorted(told.delivered)),
-                accepted=told.accepted,
-            )
+        told, clock = self._history.conversation, self._services.clock
+        start = told.as_start("task_start", told.accepted) if job.fork else start_of(prompt)
         folder = self._folder.path / "subagents" / digest([self._reply_id(), job.call_id])[:12]
         prompts = SystemPromptCacheService(folder / "context.json", self._prompts.namespace, clock)
 

@@ -13,10 +13,9 @@ from thermos.agent.requests.context_plan import ContextPlan, plan_context
 from thermos.agent.requests.keep_alive import KeepAlive
 from thermos.agent.requests.requester import Gate, Requester
 from thermos.agent.requests.scope import RequestApiScope
-from thermos.cache.budget import MID_TURN_SHARE, TURN_END_SHARE
+from thermos.cache.budget import MID_TURN_SHARE, TURN_END_SHARE, WORTHWHILE_SHARE
 from thermos.cache.economics import ContextCosts
 from thermos.cache.ledger import MILLION
-from thermos.cache.shrinking import WORTHWHILE_SHARE
 from thermos.conversation.clearing import Clearing
 from thermos.models.profile import Profile
 from thermos.prompt.service import SystemPromptCacheService

@@ -1,7 +1,5 @@
 """Gives the model back the messages that the last compaction took out."""
 
-from attrs import evolve
-
 from thermos.agent.history import History
 from thermos.conversation.state import fold
 from thermos.prompt.service import SystemPromptCacheService
@@ -16,17 +14,7 @@ async def undo_compaction(history: History, prompts: SystemPromptCacheService) -
     at = branch.index(compaction)
     before = fold(branch[:at])
     if is_latest := history.conversation.is_just_compacted:
-        # The same wire blocks, thinking included, so that the provider's cache still matches.
-        as_it_was = evolve(
-            before.base,
-            messages=tuple(before.messages),
-            cause="undo",
-            summary=None,
-            loaded=before.loaded,
-            delivered=tuple(sorted(before.delivered)),
-            accepted=before.accepted,
-        )
-        history.add(as_it_was)
+        history.add(before.as_start("undo"))
     else:
         later = (each for each in branch[at:] if not isinstance(each.event, entries.Rebased))
         messages = [each.message for each in fold([*branch[:at], *later]).messages]

@@ -3,8 +3,8 @@
 from attrs import evolve, frozen
 
 from thermos.agent.requests.scope import RequestApiScope
+from thermos.cache.budget import WORTHWHILE_SHARE
 from thermos.cache.economics import ContextCosts
-from thermos.cache.shrinking import WORTHWHILE_SHARE, cheapest_way
 from thermos.conversation.clearing import Clearing, plan_clearing
 from thermos.conversation.state import Conversation
 
@@ -37,5 +37,5 @@ def plan_context(
     if clearing:
         sizes = (clearing.removed_tokens, clearing.unchanged_tokens)
         gain = costs.clearing_gain(*sizes, conversation.old_results.rereading.share)
-    way = cheapest_way(costs, scope.budget, gain, may_summarise=settings.early_summary)
+    way = costs.cheapest_way(scope.budget, gain, may_summarise=settings.early_summary)
     return ContextPlan(costs, clearing if way == "clear" else None, way == "summarise")

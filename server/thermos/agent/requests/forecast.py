@@ -8,7 +8,7 @@ from zlib import crc32
 
 from attrs import define, evolve, frozen
 
-from thermos.agent.history import History, start_of
+from thermos.agent.history import History, encode_all, start_of
 from thermos.agent.requests.context_plan import plan_context
 from thermos.agent.requests.cost_tracker import CostTracker, Forecast
 from thermos.agent.requests.scope import PriceBook, RequestApiScope
@@ -90,12 +90,7 @@ class Forecaster:
         scope = RequestApiScope(profile, prompt, endpoint, prices, settings, extends, no_pings)
         conversation = self._history.conversation
         if not self._history.follows(prompt):
-            kept = (each.message for each in conversation.messages)
-            encoded = tuple(
-                scope.adapter.encode(each, scope.traits)
-                for each in kept
-                if not isinstance(each, SystemMessage)
-            )
+            encoded = encode_all((each.message for each in conversation.messages), scope.traits)
             conversation = conversation.restarted(evolve(start_of(prompt), messages=encoded))
         whole = self._turn(scope, conversation, at)
         plan = plan_context(scope, conversation, whole.read)

@@ -63,15 +63,18 @@ class ToolStep:
 
     async def run(self, budget: int) -> list[tuple[ToolCall, Outcome]]:
         left = budget * MID_TURN_SHARE - self._history.conversation.tokens()
-        self._room = int(max(left, budget * _LEAST_SHARE)) * _BYTES_PER_TOKEN
-        self._outcomes, self._steered = [], False
-        try:
-            await execute(self._history.conversation.open_calls, self)
-        finally:
-            self._background.start(self._toolset.idle())  # While the model thinks.
+        room = int(max(left, budget * _LEAST_SHARE)) * _BYTES_PER_TOKEN
+        await self._execute(self._history.conversation.open_calls, room)
         loaded = (outcome.output.loaded.items() for _, outcome in self._outcomes)
         await self._prompts.reloaded(dict(chain.from_iterable(loaded)))
         return self._outcomes
+
+    async def _execute(self, calls: Sequence[ToolCall], room: int) -> None:
+        self._room, self._outcomes, self._steered = room, [], False
+        try:
+            await execute(calls, self)
+        finally:
+            self._background.start(self._toolset.idle())  # While the model thinks.
 
     def resolve(self, call: ToolCall) -> Call:
         context = evolve(self.context(), call_id=call.id)
@@ -189,11 +192,7 @@ class OwnStep(ToolStep):
     """Runs a call that no reply made, such as a workflow's command, past the same checks."""
 
     async def run_one(self, name: str, arguments: Json, room: int) -> Outcome:
-        self._room, self._outcomes, self._steered = room, [], False
-        try:
-            await execute([ToolCall(new_id(), name, to_json(arguments).decode())], self)
-        finally:
-            self._background.start(self._toolset.idle())
+        await self._execute([ToolCall(new_id(), name, to_json(arguments).decode())], room)
         return self._outcomes[0][1]
 
     def ended(self, call: ToolCall, outcome: Outcome) -> None:
