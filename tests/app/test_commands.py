@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.wire import assert_each_extends
 from thermos.app.commands.base import CommandContext
-from thermos.app.commands.table import COMMANDS, find_command
+from thermos.app.commands.table import COMMANDS, find_among
 from thermos.app.commands.words import Alerts
 from thermos.util.errors import ThermosError
 from thermos.util.figures import dollars
@@ -26,13 +26,13 @@ def context(rig, task):
 
 
 async def run(context, line):
-    command, argument = find_command(line)
+    command, argument = find_among(COMMANDS, line)
     return await command.run(context, argument)
 
 
 @pytest.mark.parametrize("text", ["", "plan", "/planet", "/init", "/usr/bin/env is missing"])
 def test_other_text_is_a_message(text):
-    assert find_command(text) is None
+    assert find_among(COMMANDS, text) is None
 
 
 async def test_refresh_prices_both_ways_and_changes_nothing_until_one_is_picked(rig, task, context):

@@ -15,13 +15,11 @@ from thermos import __version__
 from thermos.acp import content, signing_in
 from thermos.acp.session import Session, Setup
 from thermos.app import keys
-from thermos.app.controller import TaskController
+from thermos.app.controller import Client, TaskController
 from thermos.app.stored import archive
 from thermos.util.clock import Clock
 from thermos.util.errors import TaskNotFoundError, ThermosError
 from thermos_protocol.chat import ChatDelta
-from thermos_protocol.editor import Inspection, InspectParams
-from thermos_protocol.report import Progress
 from thermos_protocol.task import TaskState
 
 _INVALID_PARAMS, _FAILED, _NOT_FOUND = -32602, -32603, -32002
@@ -57,7 +55,7 @@ def _absolute(path: str) -> Path:
     return Path(path)
 
 
-class ThermosAgent:
+class ThermosAgent(Client):
     """A session is a task, under the same id."""
 
     _client: acp.Client
@@ -222,13 +220,7 @@ class ThermosAgent:
         for session in self._sessions.values():
             session.status.catalog_changed()
 
-    def compare_progressed(self, progress: Progress) -> None:
-        pass
-
     def warn(self, message: str) -> None:
         _log.warning("%s", message)
         for session in self._sessions.values():
             session.status.warnings.append(message)
-
-    async def inspect(self, params: InspectParams) -> Inspection:
-        return Inspection((), ())

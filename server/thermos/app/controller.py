@@ -17,7 +17,7 @@ from thermos.config.profiles import save_profile
 from thermos.freshness.coordinator import Source
 from thermos.freshness.registry import Subscription
 from thermos.runtime import demo
-from thermos.runtime.client import Client
+from thermos.runtime.client import Client as Client
 from thermos.runtime.client_servers import ClientServer as ClientServer
 from thermos.runtime.services import Services
 from thermos.runtime.workspace import Workspace

@@ -19,6 +19,7 @@ from thermos import __version__
 from thermos.agent.requests.served_window import served_window, tells_window, window_warning
 from thermos.app.catalogs.input_catalog import awaited_rules, hook_problems
 from thermos.app.catalogs.input_remarks import size_of, unused_in
+from thermos.app.commands import words
 from thermos.app.controller import TaskController
 from thermos.app.profile_test import test_profile
 from thermos.config.remote import TIMEOUT_SECONDS
@@ -93,10 +94,7 @@ def _check_home(home: Path) -> Check:
 
 
 def _failures(name: str, problems: Iterable[Problem]) -> list[Check]:
-    return [
-        Check(name, "failed", f"{each.file}{f':{each.line}' if each.line else ''}: {each.message}")
-        for each in problems
-    ]
+    return [Check(name, "failed", words.problem(each)) for each in problems]
 
 
 async def _profiles(services: Services, chosen: str | None) -> list[Check]:

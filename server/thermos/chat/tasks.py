@@ -10,7 +10,7 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from thermos.app.catalogs import input_catalog
 from thermos.app.commands import words
 from thermos.app.commands.base import CommandContext
-from thermos.app.controller import TaskController
+from thermos.app.controller import Client, TaskController
 from thermos.chat import status
 from thermos.chat.questions import Asker
 from thermos.chat.screen.question import Row
@@ -20,14 +20,12 @@ from thermos.rendering import items
 from thermos.util.background import Background
 from thermos.util.errors import TaskLockedError, ThermosError
 from thermos_protocol.chat import ChatDelta
-from thermos_protocol.editor import Inspection, InspectParams
-from thermos_protocol.report import Progress
 from thermos_protocol.task import Approval, QueuedMessage, TaskState
 
 _ITEMS_REPLAYED = 40
 
 
-class ShownTask:
+class ShownTask(Client):
     """The controller's client. As in the panel, no task is started until one is needed."""
 
     def __init__(self, screen: Screen, transcript: Transcript, asker: Asker) -> None:
@@ -188,9 +186,3 @@ class ShownTask:
 
     def catalog_changed(self) -> None:
         self._screen.app.invalidate()
-
-    def compare_progressed(self, progress: Progress) -> None:
-        pass
-
-    async def inspect(self, params: InspectParams) -> Inspection:
-        return Inspection((), ())

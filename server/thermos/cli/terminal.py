@@ -15,12 +15,12 @@ from rich.status import Status
 from rich.text import Text
 
 from thermos.app.commands.answers import typed_answer
+from thermos.app.controller import Client
 from thermos.cli.stdin import read_line
 from thermos.rendering import items
 from thermos.rendering.streams import abandon, logging_to, plain
 from thermos_protocol import chat
 from thermos_protocol.converter import converter
-from thermos_protocol.editor import Inspection, InspectParams
 from thermos_protocol.report import Progress
 from thermos_protocol.task import Answer, Approval, Retry, TaskState
 
@@ -49,7 +49,7 @@ def write(text: str) -> None:
         abandon(sys.stdout)
 
 
-class Terminal:
+class Terminal(Client):
     def __init__(self, *, show_replies: bool = True) -> None:
         self.console = Output(stderr=True)
         self.questions: asyncio.Queue[Approval] = asyncio.Queue()
@@ -103,14 +103,8 @@ class Terminal:
                 self.items.pop(item_id, None)
                 self._printed.pop(item_id, None)  # A retry streams anew under the same id.
 
-    def catalog_changed(self) -> None:
-        pass
-
     def compare_progressed(self, progress: Progress) -> None:
         self._spin(f"Reading logs: {progress.done:,} of {progress.total:,}")
-
-    async def inspect(self, params: InspectParams) -> Inspection:
-        return Inspection((), ())
 
     def warn(self, message: str) -> None:
         self.say(message, "yellow")

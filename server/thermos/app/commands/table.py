@@ -48,7 +48,3 @@ def find_among(commands: Iterable[T], text: str) -> tuple[T, str] | None:
     name, argument, *_ = (*text.split(maxsplit=1), "", "")
     found = (each for each in commands if f"/{each.name}" == name.lower())
     return next(((each, argument.strip()) for each in found), None)
-
-
-def find_command(text: str) -> tuple[Command, str] | None:
-    return find_among(COMMANDS, text)
