@@ -6,7 +6,7 @@ from attrs import asdict
 
 from tests.support.mcp import definition, tool
 from thermos.mcp.definitions import define_tools
-from thermos.mcp.tools import find_tools, mcp_tool, split_by_budget
+from thermos.mcp.tools import find_tools, mcp_tool, within_budget
 from thermos.tools.agent.use_tool import USE_TOOL
 from thermos.tools.core.base import ToolError
 from thermos.util.files import to_json
@@ -75,9 +75,8 @@ def test_the_dispatcher_is_short():
 def test_the_budget_holds_and_a_large_server_cannot_crowd_out_a_small_one():
     large = define_tools(definition("a"), [tool(f"t{n}") for n in range(50)])
     small = define_tools(definition("z"), [tool("one"), tool("two")])
-    shown, rest = split_by_budget(large + small, 200)
+    shown = within_budget(large + small, 200)
     assert shown[-2:] == small
     assert 600 < sum(len(to_json(asdict(each.definition))) for each in shown) <= 800
-    assert sorted(shown + rest, key=lambda each: each.definition.name) == [*large, *small]
-    assert split_by_budget(reversed(large + small), 200) == (shown, rest)
-    assert split_by_budget(small, 0) == ((), small)
+    assert within_budget(reversed(large + small), 200) == shown
+    assert within_budget(small, 0) == ()

@@ -13,11 +13,12 @@ from tests.support.website import Website
 from thermos.config.settings_schema import Settings
 from thermos.tools.agent.generate_image import GENERATE_IMAGE
 from thermos.tools.browser.tool import BROWSER
+from thermos.tools.core import sites
 from thermos.tools.core.approvals import describe_grants, unmet
 from thermos.tools.core.base import ToolError
 from thermos.tools.core.sites import check_site, parse_url, reach_of
 from thermos.tools.web import download
-from thermos.tools.web.web_fetch import WEB_FETCH, web_fetch_tool
+from thermos.tools.web.web_fetch import WEB_FETCH
 from thermos.tools.web.web_search import WEB_SEARCH
 from thermos_protocol.task import Answer
 
@@ -29,13 +30,20 @@ def site(host):
         yield site
 
 
-def resolving_to(*addresses):
-    async def resolver(name):
-        resolver.lookups.append(name)
-        return addresses
+@pytest.fixture
+def resolve_to(monkeypatch):
+    """Gives every name these addresses, and returns the list of names that were looked up."""
 
-    resolver.lookups = []
-    return resolver
+    def use(*addresses):
+        async def resolve(name):
+            lookups.append(name)
+            return addresses
+
+        lookups = []
+        monkeypatch.setattr(sites, "resolve", resolve)
+        return lookups
+
+    return use
 
 
 @pytest.mark.parametrize(
@@ -68,8 +76,9 @@ def test_addresses_are_classified(reach, addresses):
     assert [each for each in addresses.split() if reach_of(each) != reach] == []
 
 
-async def test_a_public_site_is_remembered_by_its_host():
-    site = await check_site("https://Docs.Example.test./a", resolving_to("93.184.216.34"))
+async def test_a_public_site_is_remembered_by_its_host(resolve_to):
+    resolve_to("93.184.216.34")
+    site = await check_site("https://Docs.Example.test./a")
     assert describe_grants([site.need()]) == "visits to docs.example.test"
     assert unmet([site.need()], (), "ask")
     assert not unmet([site.need()], {"site:docs.example.test"}, "ask")
@@ -79,8 +88,9 @@ async def test_a_public_site_is_remembered_by_its_host():
 
 
 @pytest.mark.parametrize("addresses", [["10.0.0.1"], ["127.0.0.1"], ["93.184.216.34", "::1"]])
-async def test_a_name_with_any_private_address_always_asks(addresses):
-    need = (await check_site("https://docs.example.test/", resolving_to(*addresses))).need()
+async def test_a_name_with_any_private_address_always_asks(addresses, resolve_to):
+    resolve_to(*addresses)
+    need = (await check_site("https://docs.example.test/")).need()
     assert need.grant is None
     assert unmet([need], {"site:docs.example.test"}, "auto")
 
@@ -97,22 +107,21 @@ async def test_a_name_with_any_private_address_always_asks(addresses):
         ("http://example.test/\0", "not a valid URL"),
     ],
 )
-async def test_bad_urls_are_refused_before_any_lookup(url, expected):
-    resolver = resolving_to()
+async def test_bad_urls_are_refused_before_any_lookup(url, expected, resolve_to):
+    lookups = resolve_to()
     with pytest.raises(ToolError, match=expected):
-        await check_site(url, resolver)
-    assert resolver.lookups == []
+        await check_site(url)
+    assert lookups == []
 
 
-async def test_the_connection_goes_to_the_address_that_was_checked(host, site):
-    resolver = resolving_to("127.0.0.1")
-    host.tools["web_fetch"] = web_fetch_tool(resolver)
+async def test_the_connection_goes_to_the_address_that_was_checked(host, site, resolve_to):
+    lookups = resolve_to("127.0.0.1")
     site.redirect("/old", "new", set_cookie="id=1")
     site.add("/new", "arrived", "text/plain")
     url = f"http://app.test:{site.port}"
     output = await host.call("web_fetch", url=f"{url}/old")
     assert output.text == f"[Redirected to {url}/new]\narrived"
-    assert resolver.lookups == ["app.test"]
+    assert lookups == ["app.test"]
     assert len(host.asked) == 1
     headers = site.requests[-1][1]
     assert (headers["Host"], headers["Cookie"]) == (f"app.test:{site.port}", None)
@@ -129,11 +138,11 @@ async def test_the_users_proxy_is_used_except_for_loopback(host, site, monkeypat
         direct = site.add("/a", "direct", "text/plain")
         assert (await host.call("web_fetch", url=direct)).text == "direct"
 
-        host.tools["web_fetch"] = web_fetch_tool(no_such_name)
+        monkeypatch.setattr(sites, "resolve", no_such_name)
         assert (await host.call("web_fetch", url="http://docs.example.test/a")).text == "by proxy"
         assert "no such name" in (await host.call("web_fetch", url="http://inside.test/")).text
         assert len(proxy.requests) == 1
-    unchecked = await check_site("http://docs.example.test/", no_such_name)
+    unchecked = await check_site("http://docs.example.test/")
     assert unmet([unchecked.need()], {"site:docs.example.test"}, "auto")
 
     monkeypatch.setenv("http_proxy", "gopher://me:hunter2@127.0.0.1")
@@ -142,7 +151,7 @@ async def test_the_users_proxy_is_used_except_for_loopback(host, site, monkeypat
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
-async def test_a_certificate_is_checked_against_the_name(host, tmp_path, monkeypatch):
+async def test_a_certificate_is_checked_against_the_name(host, tmp_path, monkeypatch, resolve_to):
     command = (
         "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -days 2 "
         "-subj /CN=app.test -addext subjectAltName=DNS:app.test"
@@ -150,7 +159,7 @@ async def test_a_certificate_is_checked_against_the_name(host, tmp_path, monkeyp
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
-    host.tools["web_fetch"] = web_fetch_tool(resolving_to("127.0.0.1"))
+    resolve_to("127.0.0.1")
     with Website(tls) as site:
         site.add("/", "secure", "text/plain")
         assert (await host.call("web_fetch", url=f"https://app.test:{site.port}/")).is_error

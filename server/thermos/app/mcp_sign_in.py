@@ -34,10 +34,8 @@ async def sign_in(
 
 async def sign_out(controller: TaskController, workspace: Path, input_id: str) -> bool:
     """False if there was no sign-in."""
-    server, sign_ins = (
-        await _server(controller, workspace, input_id),
-        controller.config.mcp_sign_ins,
-    )
+    server = await _server(controller, workspace, input_id)
+    sign_ins = controller.config.mcp_sign_ins
     from thermos.mcp import oauth
 
     if was_signed_in := sign_ins.has(server):

@@ -16,7 +16,7 @@ from thermos.inputs.formats import command_name, describe
 from thermos.inputs.loader import MAX_FILE_BYTES
 from thermos.inputs.model import InputKind, PromptInput
 from thermos.store import document
-from thermos.util.background import wait_for
+from thermos.util.background import Background, wait_for
 from thermos.util.clock import Clock
 from thermos.util.errors import ThermosError
 from thermos.util.files import decode_text, digest
@@ -105,7 +105,8 @@ class RemoteConfigSource:
         self._config = RemoteConfig()
         self._fetched = asyncio.Event()
         self._fetched.set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._background = Background()
+        self._fetching: asyncio.Task[None] | None = None
 
     def current(self) -> RemoteConfig:
         return self._config
@@ -116,8 +117,8 @@ class RemoteConfigSource:
         if url == self._url:
             return
         self._url = url
-        for task in self._tasks:
-            task.cancel()
+        if self._fetching:
+            self._fetching.cancel()
         if url is None:
             self._fetched.set()
             self._publish(RemoteConfig())
@@ -126,9 +127,7 @@ class RemoteConfigSource:
         path = self._cache_dir / f"remote-{digest(url)[:32]}.json"
         copy, config = _load_copy(path)
         self._fetched.clear()
-        task = asyncio.create_task(self._keep_current(url, path, copy, config))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._fetching = self._background.start(self._keep_current(url, path, copy, config))
         self._publish(config)
 
     async def ready(self, timeout: float) -> None:
@@ -136,9 +135,7 @@ class RemoteConfigSource:
         await wait_for(self._fetched, timeout)
 
     async def aclose(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._background.aclose()
         self._fetched.set()
 
     async def _keep_current(

@@ -143,9 +143,8 @@ class Link:
             load = loading()(importlib.import_module)
             module = await asyncio.to_thread(load, "thermos.mcp.session")
             if not self._stopped:
-                self._session = session = module.Session(
-                    self.server, self._environment(), self._workspace, self._sign_ins
-                )
+                where = (self.server, self._environment(), self._workspace, self._sign_ins)
+                self._session = session = module.Session(*where, self._sign_ins.has(self.server))
                 reason = await session.run(self._on_list)
         except Exception as error:
             log.exception("The MCP client failed")

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import anyio
 import httpx2
-from attrs import evolve
+from attrs import Factory, define, evolve
 from mcp.client.client import Client
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
@@ -58,26 +58,20 @@ class SessionExpiredError(ThermosError):
     """The server has forgotten the session, so it did not run the call."""
 
 
+@define(eq=False, repr=False)
 class Session:
-    def __init__(
-        self,
-        server: McpServer,
-        environment: Mapping[str, str],
-        workspace: Path,
-        sign_ins: SignIns,
-    ) -> None:
-        self._server = server
-        self._environment = environment
-        self._workspace = workspace
-        self._sign_ins = sign_ins
-        self._client: Client | None = None
-        self._scope = anyio.CancelScope()
-        self._lists = Lists()
-        self._stderr: deque[str] = deque(maxlen=20)
-        self._failure: BaseException | None = None
-        self._began_signed_in = sign_ins.has(server)
-        self.ending = False
-        self.needs_sign_in = False
+    _server: McpServer
+    _environment: Mapping[str, str]
+    _workspace: Path
+    _sign_ins: SignIns
+    _began_signed_in: bool
+    _client: Client | None = None
+    _scope: anyio.CancelScope = Factory(anyio.CancelScope)
+    _lists: Lists = Factory(Lists)
+    _stderr: deque[str] = Factory(lambda: deque(maxlen=20))
+    _failure: BaseException | None = None
+    ending: bool = False
+    needs_sign_in: bool = False
 
     @property
     def instructions(self) -> str:

@@ -8,12 +8,7 @@ from thermos.core.messages import Json, ToolDefinition
 from thermos.mcp.definitions import McpTool
 from thermos.mcp.hub import McpHub, gone
 from thermos.mcp.offers import instructions_text
-from thermos.tools.core.base import (
-    Action,
-    ApprovalRequirement,
-    Tool,
-    ToolError,
-)
+from thermos.tools.core.base import Action, ApprovalRequirement, Tool, ToolError
 from thermos.tools.core.schema import require_known
 from thermos.util.files import to_json
 
@@ -37,19 +32,14 @@ async def find_tools(hub: McpHub, server_ids: Set[str], query: str, system: str 
     return "\n".join(lines)
 
 
-def split_by_budget(
-    tools: Iterable[McpTool], budget_tokens: int
-) -> tuple[tuple[McpTool, ...], tuple[McpTool, ...]]:
-    """Those that fit, and the rest. Small servers go first, so a huge one cannot crowd them out."""
+def within_budget(tools: Iterable[McpTool], budget_tokens: int) -> tuple[McpTool, ...]:
+    """Small servers go first, so a huge one cannot crowd them out."""
     ordered = sorted(tools, key=lambda tool: tool.definition.name)
     server_tokens: Counter[str] = Counter()
     for tool in ordered:
         server_tokens[tool.server_id] += _tokens(tool)
     shown = _fitting(sorted(ordered, key=lambda tool: server_tokens[tool.server_id]), budget_tokens)
-    return (
-        tuple(tool for tool in ordered if tool.definition.name in shown),
-        tuple(tool for tool in ordered if tool.definition.name not in shown),
-    )
+    return tuple(tool for tool in ordered if tool.definition.name in shown)
 
 
 def _tokens(tool: McpTool) -> int:

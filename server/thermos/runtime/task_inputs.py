@@ -14,7 +14,7 @@ from thermos.inputs.discovery import Discovery
 from thermos.inputs.model import PromptInput
 from thermos.inputs.roots import home_of
 from thermos.inputs.scoped import covers, nested_rules, rules_beside
-from thermos.mcp.tools import split_by_budget
+from thermos.mcp.tools import within_budget
 from thermos.permissions.allowances import Allowances
 from thermos.permissions.denials import Denials
 from thermos.permissions.rules import parse_rule
@@ -84,7 +84,7 @@ class TaskInputs:
                 await workspace.read()
         settings, servers = config.settings(), self.enabled_servers()
         offered = (tool for tool in workspace.hub.tools() if tool.server_id in servers)
-        shown = [tool.definition for tool in split_by_budget(offered, settings.mcp_token_budget)[0]]
+        shown = [tool.definition for tool in within_budget(offered, settings.mcp_token_budget)]
         inputs = collect(workspace.found.discovery.inputs, shown, settings, self.toggles())
         notes = {name: config.redact(x) for name, x in workspace.hub.instructions(servers).items()}
         return evolve(inputs, parts=(*inputs.parts, *instruction_parts(notes)))

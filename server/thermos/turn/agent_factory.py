@@ -90,12 +90,8 @@ class AgentFactory:
     ) -> AgentParts:
         """With a confinement, it is a subagent."""
         services, workspace, choices = self._services, self._workspace, self._choices
-        inputs, approvals, limits, changed = (
-            self._inputs,
-            self._approvals,
-            self._limits,
-            self._changed,
-        )
+        inputs, approvals = self._inputs, self._approvals
+        limits, changed = self._limits, self._changed
         clock, output, jobs = services.clock, choices.folder.output, self._resources.get(Jobs)
 
         sandboxing = Sandboxing(approvals, choices, bool(confinement and confinement.read_only))

@@ -33,8 +33,6 @@ def choose_effort(
     if not traits.message_effort or rejected & NO_MESSAGE_EFFORT:
         return EffortChoice(None if wanted == usual else wanted)
     default = FORMATS[traits.api].default_effort
-    in_force, effort = (
-        conversation.effort or traits.reasoning_effort or default,
-        wanted or usual or default,
-    )
+    in_force = conversation.effort or traits.reasoning_effort or default
+    effort = wanted or usual or default
     return EffortChoice(chosen, None if effort == in_force else effort)

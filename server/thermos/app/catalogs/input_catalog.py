@@ -14,7 +14,7 @@ from thermos.hooks.conditions import guards_hosted
 from thermos.hooks.definitions import Hook
 from thermos.inputs.model import McpServer, PromptInput, Unused
 from thermos.mcp.sign_ins import takes_sign_in
-from thermos.mcp.tools import split_by_budget
+from thermos.mcp.tools import within_budget
 from thermos.prompt.collect import full_text, is_always_sent, part_for, usable
 from thermos.prompt.mcp_instructions import instruction_parts
 from thermos.runtime.workspace import Workspace, server_enabled
@@ -150,7 +150,7 @@ async def list_inputs(controller: TaskController, path: Path, task_id: str | Non
             problems += nested.problems
             unused += nested.unused
     else:
-        shown, _ = split_by_budget(workspace.hub.tools(), config.last_settings().mcp_token_budget)
+        shown = within_budget(workspace.hub.tools(), config.last_settings().mcp_token_budget)
         in_prompt = {tool.definition.name for tool in shown}
     if (size := size_of(workspace, toggles, profile)).leaves_no_room:
         problems += (Problem("The prompt", str(size)),)

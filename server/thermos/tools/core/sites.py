@@ -3,7 +3,6 @@
 import asyncio
 import re
 import socket
-from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING, Literal
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from httpx2 import URL
 
 Reach = Literal["public", "private", "loopback"]
-Resolver = Callable[[str], Awaitable[Sequence[str]]]
 
 _RESOLVE_SECONDS = 10
 _HOST = re.compile(r"[a-z0-9_.:-]+")
@@ -127,11 +125,11 @@ def proxy_for(url: "URL") -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-async def check_site(text: str, resolver: Resolver = resolve) -> Site:
+async def check_site(text: str) -> Site:
     url = await asyncio.to_thread(parse_url, text)
     try:
         async with asyncio.timeout(_RESOLVE_SECONDS):
-            addresses = await resolver(url.raw_host.decode())
+            addresses = await resolve(url.raw_host.decode())
     except (OSError, UnicodeError) as error:
         if await asyncio.to_thread(proxy_for, url):
             return Site(url, ())
