@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from tests.support.stdio import clean_environment
+from tests.recordings.logs import BilledLog
+from tests.support.acp import acp_editor
+from tests.support.pty import Pty
+from tests.support.stdio import StdioClient, clean_environment
 from thermos.simulator import Call, Reply
 
 CHECKOUT = Path(__file__).parents[2]
@@ -42,7 +45,7 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_thermos_runs_a_turn(make_rig, tmp_path, source):
+async def test_each_front_door_runs_once_installed(make_rig, tmp_path, source, monkeypatch):
     uv, venv = find_uv_bin(), tmp_path / "venv"
     programs = venv / ("Scripts" if sys.platform == "win32" else "bin")
     run(uv, "venv", "--no-project", "--python", sys.executable, venv, cwd=tmp_path)
@@ -62,3 +65,25 @@ def test_an_installed_thermos_runs_a_turn(make_rig, tmp_path, source):
     assert (rig.workspace / "a.txt").read_text() == "written"
     assert (result["text"], rig.sent("A rule."), rig.sent("42ran")) == ("OK", 1, 1)
     assert "Browser" in run(programs / "thermos", "doctor", **outside)
+    assert result["taskId"] in run(programs / "thermos", "report", **outside)
+    assert "Both tests pass" in run(programs / "thermos", "demo", **outside)
+    BilledLog().turn().save(tmp_path / "logs" / "project" / "a.jsonl")
+    assert "(estimate)" in run(programs / "thermos", "compare", tmp_path / "logs", **outside)
+
+    rig.sim.script(Reply("Served."), Reply("Over ACP."), Reply("In the terminal."))
+    monkeypatch.chdir(rig.workspace)
+    rig.client = await StdioClient.start(rig.environment, (str(programs / "thermos"), "serve"))
+    task = await rig.client.request("thermos/startTask", {"workspace": rig.workspace.as_uri()})
+    state = await rig.client.request("thermos/send", {"taskId": task["taskId"], "text": "Serve."})
+    assert (state["status"], rig.sent("Serve.")) == ("idle", 1)
+
+    # These two helpers start `sys.executable`.
+    monkeypatch.setattr(sys, "executable", shutil.which("python", path=programs))
+    async with acp_editor(rig) as editor:
+        await editor.new()
+        assert (await editor.prompt("Go."), editor.text()) == ("end_turn", "Over ACP.")
+    if sys.platform != "win32":
+        with Pty(rig) as chat:
+            chat.say("Go.")
+            chat.expect("In the terminal.")
+            assert chat.leave() == 0

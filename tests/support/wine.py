@@ -24,7 +24,7 @@ CANNOT_RUN = {
         "mcp/test_stdio.py::test_arguments_pass_through_a_batch_file_as_written[percent]",
     ],
     "Wine lacks a Git that understands a file: URL with a drive letter.": [
-        "cli/test_install.py::test_an_installed_thermos_runs_a_turn[git_url]",
+        "cli/test_install.py::test_each_front_door_runs_once_installed[git_url]",
     ],
 }
 
