@@ -54,7 +54,14 @@ def main() -> None:
     commands.add_parser("setup", help="make .venv and install the extension's packages")
     generate = commands.add_parser("generate", help="write the protocol types and settings schema")
     generate.add_argument("--lock", action="store_true", help="also refresh the lock files")
-    commands.add_parser("package", help="build the wheel and the .vsix in dist/")
+    package = commands.add_parser("package", help="build the wheel and each .vsix in dist/")
+    package.add_argument(
+        "--target",
+        nargs="*",
+        choices=dev_build.TARGETS,
+        default=dev_build.TARGETS,
+        help="build for these platforms only; with none, just the universal .vsix",
+    )
     commands.add_parser("bench", add_help=False, help="run the benchmarks, with any arguments")
     arguments, rest = parser.parse_known_args()
     if rest and arguments.command != "bench":
@@ -77,7 +84,7 @@ def main() -> None:
     else:
         dev_setup.everything()
         if arguments.command == "package":
-            print(f"Built {dev_build.package()}")
+            print(f"The packages are in {dev_build.package(arguments.target).parent}")
         elif arguments.command == "generate":
             dev_build.generate()
             if arguments.lock:

@@ -1,9 +1,12 @@
 """Generated files, lock files and packages."""
 
 import json
+import os
 import re
 import shutil
 import tempfile
+import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from dev_shell import EXTENSION, ROOT, CommandError, npm, run, venv
@@ -11,10 +14,25 @@ from dev_shell import EXTENSION, ROOT, CommandError, npm, run, venv
 MANIFEST = EXTENSION / "package.json"
 SIDECAR_LOCK = ROOT / "server" / "requirements.txt"
 EXTRA_LOCKS = {x: ROOT / "server" / f"requirements-{x}.txt" for x in ("azure", "bedrock", "vertex")}
+TESTS_LOCK = ROOT / "tests" / "requirements.txt"
 DIST = ROOT / "dist"
 SETTINGS_PAGE = ROOT / "docs" / "reference" / "settings.md"
 PROTOCOL_PAGE = ROOT / "docs" / "reference" / "protocol.md"
 TABLE_MARK = "<!-- `python3 dev.py generate` writes the rest of this page. -->"
+# VS Code's name for each platform, and the tag of uv's wheel for it.
+TARGETS = {
+    "linux-x64": "manylinux2014_x86_64",
+    "linux-arm64": "manylinux_2_28_aarch64",
+    "linux-armhf": "manylinux2014_armv7l",
+    "alpine-x64": "musllinux_1_1_x86_64",
+    "alpine-arm64": "musllinux_1_1_aarch64",
+    "darwin-x64": "macosx_11_0_x86_64",
+    "darwin-arm64": "macosx_11_0_arm64",
+    "win32-x64": "win_amd64",
+    "win32-arm64": "win_arm64",
+}
+if os.name == "nt":  # Its files have no executable bit for vsce to record.
+    TARGETS = {target: tag for target, tag in TARGETS.items() if target.startswith("win32")}
 
 
 def _protocol_types() -> str:
@@ -89,12 +107,11 @@ def lock() -> None:
     command = "pip compile pyproject.toml --universal --generate-hashes --python-version 3.11"
     options = [*command.split(), "--no-header", "--no-annotate", "--quiet"]
     run(venv("uv"), *options, "-o", SIDECAR_LOCK)
-    tested = ROOT / "tests" / "requirements.txt"
-    run(venv("uv"), *options, "--group", "dev", "-c", SIDECAR_LOCK, "-o", tested)
+    run(venv("uv"), *options, "--group", "dev", "-c", SIDECAR_LOCK, "-o", TESTS_LOCK)
     # An extra's lock holds only what it adds, so installing it changes nothing that is running.
     installed = _pins(SIDECAR_LOCK)
     for extra, path in EXTRA_LOCKS.items():
-        run(venv("uv"), *options, "--extra", extra, "-c", tested, "-o", path)
+        run(venv("uv"), *options, "--extra", extra, "-c", TESTS_LOCK, "-o", path)
         added = [pin for pin in _pins(path) if pin not in installed]
         path.write_text("".join(added), encoding="utf-8", newline="\n")
     npm_lock = EXTENSION / "package-lock.json"
@@ -105,8 +122,25 @@ def lock() -> None:
     npm_lock.write_text(json.dumps(locked, indent=2) + "\n", encoding="utf-8", newline="\n")
 
 
-def package() -> Path:
-    """Builds the wheel, then the .vsix that carries it."""
+def _unpack_uv(tag: str, destination: Path) -> None:
+    """The program and its licences, from a wheel that pip has checked against the lock."""
+    with tempfile.TemporaryDirectory() as folder:
+        pin = Path(folder, "uv.txt")
+        pin.write_text(next(each for each in _pins(TESTS_LOCK) if each.startswith("uv==")))
+        download = "-m pip download --quiet --no-deps --only-binary :all: --require-hashes"
+        run(venv("python"), *download.split(), "--platform", tag, "-r", pin, "--dest", folder)
+        (wheel,) = Path(folder).glob("*.whl")
+        destination.mkdir()
+        with zipfile.ZipFile(wheel) as archive:
+            for name in archive.namelist():
+                if found := re.search(r"/(?:scripts/(uv|uv\.exe)|licenses/([^/]+))$", name):
+                    path = destination / (found[1] or found[2])
+                    path.write_bytes(archive.read(name))
+                    path.chmod(0o755 if found[1] else 0o644)
+
+
+def package(targets: Iterable[str] = ()) -> Path:
+    """Builds the wheel, the universal .vsix that carries it, and one with uv for each target."""
     bundle = EXTENSION / "dist" / "sidecar"
     shutil.rmtree(bundle.parent, ignore_errors=True)
     run(venv("uv"), "build", "--wheel", "--quiet", "--out-dir", bundle)
@@ -118,4 +152,9 @@ def package() -> Path:
     vsix = DIST / "thermos.vsix"
     npm("run", "--silent", "build")
     npm("run", "--silent", "package", "--", "--out", vsix)
+    for target in targets:
+        _unpack_uv(TARGETS[target], bundle / "uv")
+        out = DIST / f"thermos-{target}.vsix"
+        npm("run", "--silent", "package", "--", "--target", target, "--out", out)
+        shutil.rmtree(bundle / "uv")
     return vsix

@@ -28,7 +28,7 @@ def _pytest(*arguments: str) -> None:
 
 
 def _end_to_end() -> None:
-    dev_build.package()
+    dev_build.package(["linux-x64"] if dev_setup.LINUX_X64 else [])
     _pytest("e2e", "--ignore", LLAMA_TEST)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import re
 import shutil
 import sys
@@ -14,6 +15,9 @@ REQUIREMENTS = ROOT / "tests" / "requirements.txt"
 CONDA_PREFIX = TOOLS / "conda"
 # conda-forge has no code-server for Windows.
 CONDA_PACKAGES = ["ripgrep"] if os.name == "nt" else ["ripgrep", "code-server=4.114.0"]
+# There, a test serves the extension the version of Python that it asks uv for.
+LINUX_X64 = (sys.platform, platform.machine()) == ("linux", "x86_64")
+SERVED_PYTHON = "python=3.13"
 
 
 def unless_current(folder: Path, inputs: bytes, install: Callable[[], object]) -> None:
@@ -76,6 +80,12 @@ def _conda_tools() -> None:
     unless_current(CONDA_PREFIX, inputs, lambda: conda(CONDA_PREFIX, *CONDA_PACKAGES))
 
 
+def _served_python() -> None:
+    if LINUX_X64:
+        prefix = TOOLS / "served-python"
+        unless_current(prefix, SERVED_PYTHON.encode(), lambda: conda(prefix, SERVED_PYTHON))
+
+
 def _chromium() -> None:
     if shutil.which("chromium") or shutil.which("google-chrome"):
         return
@@ -92,7 +102,7 @@ def _bubblewrap() -> None:
 
 def test_tools() -> None:
     """Outside CI a tool may be missing: the tests that need it then skip, and say why."""
-    for install in (_conda_tools, _chromium, _bubblewrap):
+    for install in (_conda_tools, _served_python, _chromium, _bubblewrap):
         try:
             install()
         except CommandError as error:

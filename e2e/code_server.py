@@ -40,7 +40,11 @@ def _kill(processes: Iterable[psutil.Process]) -> None:
 
 class CodeServer:
     def __init__(
-        self, folder: Path, home: Path | None = None, environ: Mapping[str, str] = os.environ
+        self,
+        folder: Path,
+        home: Path | None = None,
+        environ: Mapping[str, str] = os.environ,
+        vsix: Path = VSIX,
     ) -> None:
         self.home = home or folder / "thermos-home"
         self.home.mkdir(exist_ok=True)
@@ -53,6 +57,7 @@ class CodeServer:
         # The developer's own rules and MCP servers stay out. pip keeps its settings and its cache.
         env.setdefault("XDG_CONFIG_HOME", str(Path.home() / ".config"))
         env.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+        env.setdefault("UV_PYTHON_DOWNLOADS", "never")
         (user := folder / "user").mkdir(exist_ok=True)
         env["HOME"] = str(user)
         places = env["PATH"].split(os.pathsep)
@@ -60,7 +65,7 @@ class CodeServer:
         # The bundled Node: the launcher script would take any that is on PATH.
         command: list[str | Path] = [PREFIX / "bin/node", ENTRY, "--config", folder / "config.yaml"]
         command += ["--user-data-dir", self.data, "--extensions-dir", folder / "extensions"]
-        install = [*command, "--install-extension", VSIX]
+        install = [*command, "--install-extension", vsix]
         subprocess.run(install, env=env, check=True, stdout=subprocess.DEVNULL)
         command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
         command += ["--disable-update-check", "--disable-proxy"]

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 SCRIPT = Path(__file__).resolve().parent.parent / "extension/sidecar/bootstrap.py"
 
@@ -54,6 +56,23 @@ def test_two_windows_share_one_set_up_made_with_pip(start, monkeypatch):
     assert first[-1] == second[-1]
     assert [*first, *second].count({"progress": "Installing dependencies"}) == 1
     assert run_sidecar(first) == "first"
+
+
+@pytest.mark.parametrize("has_pip", [True, False])
+def test_the_bundled_uv_stands_in_only_for_a_missing_pip(start, tmp_path, monkeypatch, has_pip):
+    monkeypatch.setenv("PATH", "")
+    bundle, wheels = tmp_path / "bundle", tmp_path / "wheels"
+    (bundle / "uv").mkdir()
+    shutil.copy(find_uv_bin(), bundle / "uv")
+    (bundle / "requirements-azure.txt").write_text(pin(write_wheel(wheels, "signer")))
+    arguments = [bundle, tmp_path / "storage", "--wheels", wheels]
+    hide = "" if has_pip else "sys.modules['ensurepip'] = None; "
+    code = f"import runpy, sys; {hide}runpy.run_path({str(SCRIPT)!r}, run_name='__main__')"
+    said = subprocess.check_output([sys.executable, "-Ic", code, *arguments]).splitlines()
+    python = json.loads(said[-1])["python"]
+    subprocess.run([python, "-I", SCRIPT, *arguments, "--extra", "azure"], check=True)
+    installers = {each.read_text().strip() for each in tmp_path.glob("storage/**/INSTALLER")}
+    assert installers == {"pip" if has_pip else "uv"}
 
 
 def test_a_newer_release_of_a_pinned_package_changes_nothing(start, tmp_path, monkeypatch):

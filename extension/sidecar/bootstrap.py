@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
@@ -54,10 +55,15 @@ def run(step: str, *command: str | Path) -> None:
         raise SetupError(f"{step} failed with Python {sys.version.split()[0]} ({sys.executable}).")
 
 
-def installer(environment: Path, offline: Path | None) -> list[str | Path]:
+def find_uv(bundle: Path, has_pip: bool) -> str | None:
+    """The user's own tools come first, since the bundled uv knows nothing of pip's mirror."""
+    return shutil.which("uv") or (None if has_pip else shutil.which("uv", path=bundle / "uv"))
+
+
+def installer(environment: Path, uv: str | None, offline: Path | None) -> list[str | Path]:
     python = interpreter(environment)
     install: list[str | Path]
-    if uv := shutil.which("uv"):
+    if uv:
         install = [uv, "pip", "install", "--compile-bytecode", "--python", python]
     else:
         install = [python, "-I", "-m", "pip", "install", "--no-input", "--no-user"]
@@ -68,10 +74,13 @@ def installer(environment: Path, offline: Path | None) -> list[str | Path]:
 
 def build(environment: Path, wheel: Path, requirements: Path, offline: Path | None) -> None:
     shutil.rmtree(environment, ignore_errors=True)
+    downloaded = Path(sys.base_prefix).resolve().is_relative_to(environment.parent.resolve())
+    # Debian and Ubuntu keep ensurepip in a package of its own.
+    uv = find_uv(wheel.parent, has_pip=bool(find_spec("ensurepip")) and not downloaded)
     create = [sys.executable, "-I", "-m", "venv"]
-    if uv := shutil.which("uv"):
+    if uv:
         create = [uv, "venv", "--no-project", "--python", sys.executable]
-    install = installer(environment, offline)
+    install = installer(environment, uv, offline)
     run("Creating a private Python environment", *create, environment)
     run("Installing dependencies", *install, "--require-hashes", "-r", requirements)
     run("Installing the sidecar", *install, "--no-cache-dir", wheel)
@@ -96,7 +105,8 @@ def add_extra(extra: str, bundle: Path, storage: Path, offline: Path | None) -> 
     done, requirements = environment / f"{READY}-{extra}", bundle / f"requirements-{extra}.txt"
     with alone_in(storage):
         if not done.exists():
-            install = installer(environment, offline)
+            uv = find_uv(bundle, has_pip=bool(find_spec("pip")))
+            install = installer(environment, uv, offline)
             run(f"Installing the {extra} extra", *install, "--require-hashes", "-r", requirements)
             done.touch()
     return interpreter(environment)
@@ -128,7 +138,7 @@ def prepare(bundle: Path, storage: Path, offline: Path | None) -> Path:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bundle", type=Path, help="holds the wheel and requirements.txt")
+    parser.add_argument("bundle", type=Path, help="holds the wheel, its locks and any uv")
     parser.add_argument("storage", type=Path, help="where environments are kept")
     parser.add_argument("--wheels", type=Path, help="install from this folder, not from an index")
     parser.add_argument("--extra", help="add this extra to the environment that runs the script")

@@ -1,8 +1,8 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import * as path from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { outsideProject, prepareEnvironment } from "../src/host/sidecar/environment";
+import { outsideProject, prepareEnvironment, type Setup } from "../src/host/sidecar/environment";
 
 const shop = path.join(homedir(), "shop");
 const shims = path.join(homedir(), ".pyenv", "shims");
@@ -29,17 +29,28 @@ test("with the home folder or the root open, the user's own Pythons are still fo
 });
 
 /** Shell scripts stand in for Pythons, each answering the probe and then the set-up. */
-function withPythons(pythons: Record<string, { probe: string; setUp?: object }>) {
+function withPythons(
+  pythons: Record<string, { probe: string; setUp?: object }>,
+  { install, ...setup }: Partial<Setup> & { install?: string } = {},
+) {
   const folder = mkdtempSync(path.join(tmpdir(), "pythons-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   for (const [name, { probe, setUp }] of Object.entries(pythons)) {
     const script = `if [ "$2" = -c ]; then ${probe}; else echo '${JSON.stringify(setUp)}'; fi`;
     writeFileSync(path.join(folder, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   }
+  if (install) {
+    // The bundled uv finds the stand-in named "downloaded" once `install` has succeeded.
+    const find = `[ -e done ] && echo "${folder}/downloaded"`;
+    const script = `if [ "$2" = find ]; then ${find}; else ${install} && : > done; fi`;
+    const bundle = path.join(folder, "dist", "sidecar", "uv");
+    mkdirSync(bundle, { recursive: true });
+    writeFileSync(path.join(bundle, "uv"), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  }
   vi.stubEnv("PATH", folder);
   const quiet = () => {};
   const places = { extension: folder, storage: folder, workspaces: [] };
-  return prepareEnvironment({ ...places, log: quiet, progress: quiet });
+  return prepareEnvironment({ ...places, log: quiet, progress: quiet, ...setup });
 }
 
 const tooOld = { probe: "echo 'older than 3.11' >&2; exit 1" };
@@ -56,5 +67,31 @@ onPosix("a Python that is too old, or too new for a dependency, is passed over",
 });
 
 onPosix("with no usable Python, one message says what to do", async () => {
-  await expect(withPythons({ python3: tooOld })).rejects.toThrow("Install Python or uv");
+  await expect(withPythons({ python3: tooOld })).rejects.toThrow("install Python or uv");
+});
+
+const downloaded = { probe: runs, setUp: { python: "made by the download" } };
+const unfit = { probe: runs, setUp: { error: "No wheel fits." } };
+
+onPosix("Python is downloaded only when no other will do", async () => {
+  const install = "true";
+  const own = { probe: `echo A wrapper speaks; ${runs}`, setUp: { python: "made by mine" } };
+  expect(await withPythons({ python: own, downloaded }, { install })).toBe("made by mine");
+  expect(await withPythons({ python: unfit, downloaded }, { install })).toMatch("the download");
+  await expect(
+    withPythons({ python: unfit, downloaded }, { install, wheelFolder: "wheels" }),
+  ).rejects.toThrow("No wheel fits.");
+});
+
+onPosix("a failed download gives its root cause, unless a Python failed before it", async () => {
+  const install = String.raw`printf 'error: No\n  cause: dns error\n\nhint: Hm\n' >&2; false`;
+  await expect(withPythons({}, { install })).rejects.toThrow("downloaded: dns error. Check your");
+  await expect(withPythons({ python: unfit }, { install })).rejects.toThrow("No wheel fits.");
+});
+
+onPosix("a download that is no longer wanted is ended", async () => {
+  const wanted = new AbortController();
+  const progress = () => void setTimeout(() => wanted.abort(), 50);
+  const setup = { install: "exec /bin/sleep 600", signal: wanted.signal, progress };
+  await expect(withPythons({}, setup)).rejects.toThrow("aborted");
 });

@@ -8,6 +8,7 @@ import { display } from "./display";
 import { Host } from "./host";
 import { PANEL_ID } from "./panel";
 import { sync } from "./sync";
+import { followWalkthrough } from "./walkthrough";
 
 let host: Host | undefined;
 
@@ -22,6 +23,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     ...sync(host, context),
     ...display(host),
+    ...followWalkthrough(host),
     ...provideVersions(sidecar),
     ...registerCommands(host, calls),
     vscode.window.registerWebviewViewProvider(

@@ -1,34 +1,17 @@
-// Finds a Python that really runs, and has bootstrap.py make the sidecar's environment from it.
-import { execFile, spawn } from "node:child_process";
+// Has bootstrap.py make the sidecar's environment, from the first Python with which it can.
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { homedir } from "node:os";
 import * as path from "node:path";
 import { createInterface } from "node:readline";
-import { promisify } from "node:util";
-import { messageOf } from "../../shared/messages";
+import { pythons, type Search } from "./pythons";
 
-export interface Setup {
-  extension: string;
-  storage: string;
+export interface Setup extends Search {
   workspaces: string[];
-  pythonPath?: string;
-  wheelFolder?: string;
-  log(line: string): void;
-  progress(step: string): void;
 }
 
-const ON_PATH = ["python3", "python", "python3.14", "python3.13", "python3.12", "python3.11"];
-const CANDIDATES = [
-  ...ON_PATH.map((name) => [name]),
-  ["py", "-3"],
-  ["uv", "run", "--no-project", "--python", ">=3.11", "python"],
-];
-const PROBE = `import json, sys
-if sys.version_info < (3, 11): sys.exit("older than 3.11")
-print(json.dumps([sys.executable, sys.base_prefix + sys.version]))`;
-// Long enough for uv to download a Python.
-const PROBE_TIMEOUT_MS = 180_000;
-const HELP = "The log has the details. Without a network, set thermos.wheelFolder.";
+const HELP = `The log has the details. Behind a proxy, start the editor with HTTPS_PROXY set. \
+Without a network, set thermos.wheelFolder.`;
 
 /** Hides the project's own environment, which the editor may have been started from. */
 export function outsideProject(workspaces: string[]): NodeJS.ProcessEnv {
@@ -47,25 +30,9 @@ function holds(root: string, entry: string): boolean {
   return relative.split(path.sep)[0] !== ".." && !path.isAbsolute(relative);
 }
 
-async function* interpreters(setup: Setup, env: NodeJS.ProcessEnv): AsyncGenerator<string> {
-  const seen = new Set<string>();
-  for (const [command = "", ...args] of setup.pythonPath ? [[setup.pythonPath]] : CANDIDATES) {
-    try {
-      const { stdout } = await promisify(execFile)(command, [...args, "-I", "-c", PROBE], {
-        cwd: setup.storage,
-        env,
-        timeout: PROBE_TIMEOUT_MS,
-        windowsHide: true,
-      });
-      const [executable, installation]: [string, string] = JSON.parse(stdout);
-      if (seen.has(installation)) continue;
-      seen.add(installation);
-      setup.log(`Using ${command}, which is ${executable}`);
-      yield executable;
-    } catch (error) {
-      setup.log(`Passing over ${command}: ${messageOf(error).trim().split("\n").at(-1)}`);
-    }
-  }
+function setupEnv(setup: Setup): NodeJS.ProcessEnv {
+  // On Linux, uv would not trust a company's proxy. Whatever it downloads is checked by its hash.
+  return { UV_TLS_CA_STORE: "system,bundled", ...outsideProject(setup.workspaces) };
 }
 
 async function bootstrap(python: string, setup: Setup, env: NodeJS.ProcessEnv, extra?: string) {
@@ -91,7 +58,7 @@ async function bootstrap(python: string, setup: Setup, env: NodeJS.ProcessEnv, e
 
 /** Adds an extra's locked packages to the environment of `python`, unless it has them. */
 export async function addExtra(python: string, extra: string, setup: Setup): Promise<void> {
-  const outcome = await bootstrap(python, setup, outsideProject(setup.workspaces), extra);
+  const outcome = await bootstrap(python, setup, setupEnv(setup), extra);
   if (!outcome.python) {
     throw new Error(`${outcome.error ?? `Installing the ${extra} extra was interrupted.`} ${HELP}`);
   }
@@ -99,13 +66,18 @@ export async function addExtra(python: string, extra: string, setup: Setup): Pro
 
 /** Gives the interpreter of an environment that holds the sidecar. */
 export async function prepareEnvironment(setup: Setup): Promise<string> {
-  const env = outsideProject(setup.workspaces);
+  const env = setupEnv(setup);
   let failure: string | undefined;
-  // One Python may lack venv, or be too new for a dependency, where the next one works.
-  for await (const python of interpreters(setup, env)) {
-    const outcome = await bootstrap(python, setup, env);
-    if (outcome.python) return outcome.python;
-    failure ??= outcome.error ?? "Setting up the sidecar was interrupted.";
+  try {
+    // One Python may lack venv, or be too new for a dependency, where the next one works.
+    for await (const python of pythons(setup, env)) {
+      const outcome = await bootstrap(python, setup, env);
+      if (outcome.python) return outcome.python;
+      failure ??= outcome.error ?? "Setting up the sidecar was interrupted.";
+    }
+  } catch (error) {
+    // Someone who has a Python needs to hear why that one failed, not why a download did.
+    if (!failure) throw error;
   }
   if (failure) {
     throw new Error(`${failure} ${HELP}`);
@@ -113,6 +85,6 @@ export async function prepareEnvironment(setup: Setup): Promise<string> {
   throw new Error(
     setup.pythonPath
       ? `thermos.pythonPath (${setup.pythonPath}) is not a working Python 3.11 or newer. Correct it or clear it.`
-      : "Thermos needs Python 3.11 or newer. Install Python or uv and restart the editor, or set thermos.pythonPath.",
+      : "Thermos needs Python 3.11 or newer. Install the Thermos package for your platform, which downloads one. Or install Python or uv and restart the editor, or set thermos.pythonPath.",
   );
 }

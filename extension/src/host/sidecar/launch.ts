@@ -54,6 +54,7 @@ export async function installExtra(
 export async function launch(
   context: vscode.ExtensionContext,
   log: vscode.LogOutputChannel,
+  signal: AbortSignal,
   progress: (step: string) => void,
 ): Promise<SidecarProcess> {
   const storage = context.globalStorageUri.fsPath;
@@ -71,7 +72,7 @@ export async function launch(
     delete env.PYTHONPATH;
   } else {
     args = ["-I", "-m", "thermos", "serve"];
-    command = await prepareEnvironment(setupOf(context, log, progress));
+    command = await prepareEnvironment({ ...setupOf(context, log, progress), signal });
   }
   const started = await SidecarProcess.start(command, args, storage, env).catch((error) => {
     throw new Error(`Could not run ${command} (${error.code}). ${whereToLook()}`);

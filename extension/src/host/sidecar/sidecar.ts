@@ -142,9 +142,11 @@ export class Sidecar {
   private async start(): Promise<void> {
     if (this.closed) return;
     this.setStatus({ kind: "starting", message: "Starting" });
+    const launching = new AbortController();
+    this.abandonStart = () => launching.abort();
     await this.stop();
     try {
-      const program = await launch(this.context, this.log, (message) => {
+      const program = await launch(this.context, this.log, launching.signal, (message) => {
         this.log.info(message);
         this.setStatus({ kind: "starting", message });
       });
