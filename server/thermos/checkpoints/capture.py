@@ -6,13 +6,15 @@ import shutil
 import stat
 import subprocess
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from attrs import evolve
 
-from thermos.checkpoints import access, snapshots, stamps
+from thermos.checkpoints import access, bulk, snapshots, stamps
 from thermos.checkpoints.access import FILE, AccessList
 from thermos.checkpoints.exclusions import Exclusions
 from thermos.checkpoints.shadow import EMPTY_BLOB, GitError, Shadow, join, split
@@ -30,8 +32,6 @@ MOST_FILES = 250_000
 MOST_NEW_BYTES = 2 * 2**30
 MOST_SCAN_SECONDS = 20
 PACK_FROM_FILES = 500
-FILES_PER_PACK = 5_000
-"""Git takes quadratic time to fill one."""
 _RECENT_SECONDS = 2
 """Git compares whole seconds, so it misses a `chmod` that closely follows a write."""
 _DEPENDENCY = re.compile(rf"(^|/)({'|'.join(map(re.escape, DEPENDENCY_FOLDERS))})/")
@@ -76,6 +76,18 @@ def _attempt(shadow: Shadow, exclusions: Exclusions, also: Collection[str]) -> t
     return snapshot
 
 
+def _parent(path: str) -> str:
+    return path[: path.rfind("/") + 1]
+
+
+def _checksum(index: Path) -> bytes:
+    """Git rewrites an index whose files are recent even if no entry changes."""
+    with suppress(OSError), index.open("rb") as file:
+        file.seek(-20, os.SEEK_END)
+        return file.read()
+    return b""
+
+
 class _Capture:
     def __init__(self, shadow: Shadow, index: Path, exclusions: Exclusions) -> None:
         self._stored = shadow
@@ -89,26 +101,28 @@ class _Capture:
         self._left_out: set[str] = set()
         self._may_be_large: set[str] = set(self._taken_in)
         self._staged: dict[str, os.stat_result] = {}
+        self._dropped: set[str] = set()
 
     def take(self, also: Collection[str]) -> tuple[str, int]:
         self._may_be_large.update(also)
-        unread = signature(self._index)
+        unread = _checksum(self._index)
         self._take_in(also)
         listed = self._scan()
-        was_refreshed = signature(self._index) != unread
+        was_refreshed = _checksum(self._index) != unread
         touched = [path for path, code in listed.items() if code in "MT"]
         self._may_be_large.update(touched)
         ignored = self._ignored(touched) | {path for path, code in listed.items() if code == "!"}
         environments = {
             path.removesuffix("pyvenv.cfg") for path in listed if path.endswith("/pyvenv.cfg")
         }
+        excluded_as = cache(partial(self._excluded_as, environments=environments))
         wanted, dropped = [], []
         for path, code in listed.items():
             if code == "D":
                 dropped.append(path)
             elif path in self._taken_in:
                 wanted.append(path)
-            elif name := self._excluded_as(path, environments) or (path in ignored and path):
+            elif name := excluded_as(_parent(path)) or (path in ignored and path):
                 self._left_out.add(name)
                 if code in "MT":
                     dropped.append(path)
@@ -116,13 +130,16 @@ class _Capture:
                 wanted.append(path)
         self._drop(dropped)
         self._check_count(sum(listed[path] == "?" for path in wanted))
-        self._stage(wanted)
-        now = Snapshot(
-            left_out=frozenset(self._left_out),
-            taken_in=self._taken_in,
-            stamps=self._stamps(),
-            access=self._access({*also, *dropped}, was_refreshed=was_refreshed),
-        )
+        recordable = self._recordable(wanted)
+        with ThreadPoolExecutor(1) as pool:
+            staging = pool.submit(self._stage, recordable)
+            now = Snapshot(
+                left_out=frozenset(self._left_out),
+                taken_in=self._taken_in,
+                stamps=self._stamps(),
+                access=self._access({*also, *dropped}, was_refreshed=was_refreshed),
+            )
+        staging.result()
         is_same = not self._unlike_latest and evolve(now, id=self._latest.id) == self._latest
         if self._latest.id and is_same and not (wanted or dropped):
             return self._latest.id, 0
@@ -147,8 +164,9 @@ class _Capture:
                 paths.update(split(self._stored.run("diff-files", "-z", "--name-only").stdout))
         else:
             known, before = AccessList(), None
-            paths = set(split(self._shadow.run("ls-files", "-z").stdout))
-        parents = {path[: path.rfind("/") + 1] for path in paths}
+            held = split(self._stored.run("ls-files", "-z").stdout)
+            paths = set(held).difference(self._dropped).union(self._staged)
+        parents = set(map(_parent, paths))
         paths.update(folder for parent in parents for folder in folders_of(parent))
         found, fresh = dict[str, tuple[str, access.Access] | None](), list[str]()
         root, since = f"{self._shadow.workspace}/", time.time() - _RECENT_SECONDS
@@ -180,7 +198,7 @@ class _Capture:
         left_out = self._ignored(asked) | {
             path for path in asked if self._excluded_as(path, self._environments_around(path))
         }
-        self._stage(left_out | self._taken_in.keys())
+        self._stage(self._recordable(left_out | self._taken_in.keys()))
         if new := left_out - self._left_out:
             tree = Snapshot(self._shadow.line("write-tree"))
             found = snapshots.versions(self._shadow, tree, new)
@@ -261,31 +279,25 @@ class _Capture:
         if held + new > MOST_FILES:
             raise TooLargeError(f"it has over {MOST_FILES:,} files")
 
-    def _stage(self, paths: Iterable[str]) -> None:
-        """Records each file, unless it is gone, secret, too large or unreadable."""
-        sizes, dropped = {}, []
+    def _recordable(self, paths: Iterable[str]) -> dict[str, os.stat_result]:
+        """Drops each file that is gone, secret, too large or unreadable, and gives the rest."""
+        found, dropped, root = {}, [], f"{self._shadow.workspace}/"
         for path in sorted(paths):
             try:
-                sizes[path] = self._size(path)
+                found[path] = self._checked(path, root + path)
             except (FileNotFoundError, NotADirectoryError):
                 dropped.append(path)
             except OSError:
                 dropped.append(path)
                 self._left_out.add(path)
-        if sum(sizes.values()) > MOST_NEW_BYTES:
+        if sum(status.st_size for status in found.values()) > MOST_NEW_BYTES:
             raise TooLargeError(f"it has over {MOST_NEW_BYTES / 2**30:g} GiB of new files")
         self._drop(dropped)
-        names = list(sizes)
-        for start in range(0, len(names), FILES_PER_PACK):
-            # One pack is far quicker to write, and smaller, than a file for each object.
-            packed = ("-c", "core.bigFileThreshold=1") if len(sizes) >= PACK_FROM_FILES else ()
-            options = ("--add", "--remove", "--replace", "-z", "--stdin")
-            batch = join(names[start : start + FILES_PER_PACK])
-            self._shadow.run(*packed, "update-index", *options, stdin=batch)
+        self._staged |= found
+        return found
 
-    def _size(self, path: str) -> int:
+    def _checked(self, path: str, full: str) -> os.stat_result:
         """Raises OSError for a file that is not to be recorded."""
-        full = f"{self._shadow.workspace}/{path}"
         status = os.lstat(full)
         if path in self._taken_in and not self._is_direct(path):
             raise FileNotFoundError(path)
@@ -295,9 +307,14 @@ class _Capture:
         most = MOST_NAMED_BYTES if path in self._may_be_large else MOST_FILE_BYTES
         if not is_readable or status.st_size > most or is_secret(path):
             raise PermissionError(path)
-        self._staged[path] = status
-        return status.st_size
+        return status
+
+    def _stage(self, files: Mapping[str, os.stat_result]) -> None:
+        if paths := bulk.stage(self._shadow, files) if len(files) >= PACK_FROM_FILES else files:
+            options = ("--add", "--remove", "--replace", "-z", "--stdin")
+            self._shadow.run("update-index", *options, stdin=join(paths))
 
     def _drop(self, paths: Collection[str]) -> None:
         if paths:
+            self._dropped.update(paths)
             self._shadow.run("update-index", "--force-remove", "-z", "--stdin", stdin=join(paths))

@@ -34,6 +34,8 @@ _ENVIRONMENT = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_ATTR_NOSYSTEM": "1",
+    # Otherwise glibc gives zlib's buffers back after each object, which takes most of the time.
+    "MALLOC_TRIM_THRESHOLD_": str(4 * 2**20),
 } | {
     f"GIT_{role}_{name}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -92,7 +94,17 @@ class Shadow:
         return self.git_dir / f"draft-{secrets.token_hex(8)}"
 
     def with_index(self, index: Path) -> "Shadow":
-        return evolve(self, environment={**self._environment, "GIT_INDEX_FILE": str(index)})
+        return self.with_variables(GIT_INDEX_FILE=str(index))
+
+    def with_variables(self, **variables: str) -> "Shadow":
+        return evolve(self, environment={**self._environment, **variables})
+
+    def users_paths(self, *names: str) -> list[Path]:
+        """Where the repository around the workspace keeps these. GitError if there is none."""
+        plain = {key: value for key, value in self._environment.items() if key != "GIT_INDEX_FILE"}
+        ask = evolve(self, environment=plain)._run
+        found = (ask(["rev-parse", "--git-path", name]).stdout for name in names)
+        return [self.workspace / os.fsdecode(each.removesuffix(b"\n")) for each in found]
 
     def prepare(self) -> None:
         """Makes the repository, or checks its format. The caller holds the lock."""

@@ -76,6 +76,8 @@ def _apply(
     writes = [(edit, edit.new) for edit in edits if edit.new and not edit.source]
     contents = shadow.blobs([version.blob for _, version in writes])
     for (edit, version), data in zip(writes, contents, strict=True):
+        if blob_id(data) != version.blob:
+            raise ThermosError(f"the checkpoint of {edit.path} is damaged")
         _make_room(root, edit.path, folders)
         _write(root / edit.path, version, data)
         undoing.append(Edit(edit.path, version, edit.old))

@@ -10,7 +10,7 @@ _STAGE = "(local|dev|development|staging|prod|production)"
 _DATA = "(json|ya?ml|toml|ini|xml|csv|txt|properties)"
 _NOT_REAL = "(invalid|bad|wrong|missing|empty|fake|mock)"
 _SECRET = re.compile(
-    rf"""(^|/)(
+    rf"""/(
         \.(env|envrc|flaskenv|dev\.vars)([._-][^/]*)?
       | [^/]*\.env(\.{_STAGE})?
       | id_(rsa|dsa|ecdsa|ed25519)[^/.]*
@@ -36,13 +36,15 @@ _TEMPLATE = re.compile(
 )
 # What editors and file managers add to the name of a copy: `.env.bak`, `key (1).pem`, `#.env#`.
 _COPY = re.compile(r"(\.(bak|backup|old|orig|save)|[~#]|( -)? copy( \d+)?| ?\(\d+\)| \d+)(?=\.|$)")
+_TIDY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 _PRIVATE_IN_HOME = re.compile(r"\..*|library|appdata|snap|_.*(rc|info)|ntuser\..*")
 _HOMES = re.compile(r"(/[a-z])?(/(home|users)/[^/]+|/root)")
 _SYSTEM = re.compile(r"(/private)?/(etc|proc|sys|dev|run|var|library)|/[a-z]/(programdata|windows)")
 
 
 def is_secret(path: str | PurePath, *, even_templates: bool = False) -> bool:
-    name = "/" + plain_name(PurePath(path).as_posix())
+    is_tidy = isinstance(path, str) and _TIDY.fullmatch(path)  # Parsing it takes as long again.
+    name = "/" + plain_name(str(path) if is_tidy else PurePath(path).as_posix())
     original = _COPY.sub("", name).replace("/#", "/")
     return bool(_SECRET.search(original)) and (even_templates or not _TEMPLATE.search(original))
 
