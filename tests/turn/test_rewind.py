@@ -7,6 +7,7 @@ from tests.support.replies import calling
 from tests.support.wire import assert_each_extends, extends
 from thermos.simulator import Call, Reply
 from thermos.util.atomic import move_over, replace_file
+from thermos.util.errors import ThermosError
 
 
 def files(rig):
@@ -164,3 +165,15 @@ async def test_a_rewind_past_a_rebuild_and_a_compaction(rig):
     assert all(exchange.accepted for exchange in rig.sim.exchanges)
     await task.call("rewind", item_id=second, chat=True, files=True)
     assert files(rig) == BEFORE
+
+
+async def test_a_rewind_that_cannot_reach_the_disk_changes_nothing(rig, monkeypatch):
+    task, second = await two_turns(rig)
+
+    async def sync(_):
+        raise ThermosError("The disk is full.")
+
+    monkeypatch.setattr("thermos.agent.history.History.sync", sync)
+    with pytest.raises(RequestError, match="disk is full"):
+        await task.call("rewind", item_id=second, chat=True, files=True)
+    assert files(rig) == AFTER and (await task.chat("user"))[-1]["id"] == second

@@ -95,10 +95,7 @@ class Rewinder:
             raise ThermosError("There is nothing to rewind." if item_id else undone)
         if parent or span:
             event = Branched(tip if parent else None, span, undoes=not (item_id or redo) or None)
-            # Stored before any file changes, so that no crash or full disk loses the way back.
-            await history.branch(parent or tip, event)
-            if prepared:
-                await self._restore(prepared, event, tip)
+            await self._carry_out(parent or tip, event, prepared, tip)
         # A later rewind must know of the changes that stay while their turns go, and of this one.
         if parent and (left or not files):
             for each in (entry.event for entry in destination.undone):
@@ -110,17 +107,23 @@ class Rewinder:
         said = _outcome(bool(parent), len(prepared.edits) if prepared else 0, done, left)
         history.notice("info", " ".join((said, *left)))
 
-    async def _restore(self, prepared: Restore, event: Branched, tip: str) -> None:
-        paths = (edit.path for edit in prepared.edits)
-        self._workspace.checkpoints.activity.note(self._task_id, paths, ran_command=False)
+    async def _carry_out(
+        self, parent: str, event: Branched, prepared: Restore | None, tip: str
+    ) -> None:
         try:
-            await self._workspace.checkpoints.restore(prepared)
+            # Stored before any file changes, so that no crash or full disk loses the way back.
+            await self._history.branch(parent, event)
+            if prepared:
+                paths = (edit.path for edit in prepared.edits)
+                self._workspace.checkpoints.activity.note(self._task_id, paths, ran_command=False)
+                await self._workspace.checkpoints.restore(prepared)
         except PartlyRestoredError as error:
             self._history.notice("warning", told := f"{error} {_way_back(event)}")
             raise ThermosError(told) from error
         except ThermosError as error:
-            notice = NoticeItem(entries.new_id(), "warning", f"Nothing was rewound. {error}")
-            await self._history.branch(tip, entries.Noted(notice))
+            if self._history.transcript.branch[-1].id != tip:
+                notice = NoticeItem(entries.new_id(), "warning", f"Nothing was rewound. {error}")
+                await self._history.branch(tip, entries.Noted(notice))
             raise
 
     async def _prepare(
