@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from thermos.checkpoints import capture
+from thermos.checkpoints import bulk, capture
 from thermos.checkpoints.store import Checkpoints
 from thermos.store.entries import FileSpan
 from thermos.util.atomic import replace_file
@@ -355,7 +355,7 @@ async def test_random_turns_rewind_to_any_point(project, seed):
 
 async def test_a_snapshot_that_fills_several_packs_holds_every_file(project, monkeypatch):
     monkeypatch.setattr(capture, "PACK_FROM_FILES", 2)
-    monkeypatch.setattr(capture, "FILES_PER_PACK", 3)
+    monkeypatch.setattr(bulk, "_BYTES_PER_PACK", 3)
     files = {f"{number}.txt": b"%d" % number for number in range(7)}
     span = await project.turn(files)
     assert {name: (await project.versions(span, name))[1] for name in files} == files

@@ -123,6 +123,8 @@ def differing(one, other):
 async def test_a_rewind_loses_nothing_and_its_words_are_true(rig, monkeypatch, seed):
     monkeypatch.setattr("thermos.checkpoints.capture.MOST_FILE_BYTES", SMALL)
     monkeypatch.setattr("thermos.checkpoints.capture.MOST_NAMED_BYTES", NAMED)
+    if seed % 2:
+        monkeypatch.setattr("thermos.checkpoints.capture.PACK_FROM_FILES", 2)
     dice = random.Random(seed)
     world, task, turns = World(rig, dice), await rig.start(), []
     for _ in range(dice.randint(1, 7)):

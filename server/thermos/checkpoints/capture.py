@@ -21,7 +21,7 @@ from thermos.checkpoints.shadow import EMPTY_BLOB, GitError, Shadow, join, split
 from thermos.checkpoints.snapshots import Snapshot
 from thermos.checkpoints.stamps import folders_of
 from thermos.core.secret_files import is_secret
-from thermos.tools.core.walk import CACHE_FOLDERS, DEPENDENCY_FOLDERS, MOST_FILE_BYTES
+from thermos.tools.core.walk import DEPENDENCY_FOLDERS, MOST_FILE_BYTES
 from thermos.util.atomic import write_atomically
 from thermos.util.errors import ThermosError
 from thermos.util.files import signature
@@ -147,10 +147,7 @@ class _Capture:
         return snapshot_id, size + sum(status.st_size for status in self._staged.values())
 
     def _stamps(self) -> stamps.Stamps:
-        caches = tuple(f"/{name}/" for name in CACHE_FOLDERS)
-        names = [name for name in self._left_out if not f"/{name}".endswith(caches)]
-        own = self._exclusions.own_folders
-        names = [name for name in names if not any(each.startswith(name) for each in own)]
+        names = self._exclusions.to_stamp(self._left_out)
         # For a file that is recorded from now on, this tells whether it changed just before.
         names += [name for name in self._staged if name in self._latest.left_out]
         return stamps.take(self._shadow.workspace, names)

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from thermos.checkpoints.stamps import folders_of
 from thermos.permissions.path_patterns import ignore_patterns
-from thermos.tools.core.walk import DEPENDENCY_FOLDERS, ignore_lines, repository_root
+from thermos.tools.core.walk import CACHE_FOLDERS, DEPENDENCY_FOLDERS, ignore_lines, repository_root
 
 
 @frozen
@@ -29,6 +29,12 @@ class Exclusions:
 
     def is_own(self, path: str) -> bool:
         return not self.own_folders.isdisjoint(folders_of(path))
+
+    def to_stamp(self, left_out: Iterable[str]) -> list[str]:
+        """All but caches and Thermos's own folders, whose changes are of no interest."""
+        caches = tuple(f"/{name}/" for name in CACHE_FOLDERS)
+        names = (name for name in left_out if not f"/{name}".endswith(caches))
+        return [name for name in names if not any(x.startswith(name) for x in self.own_folders)]
 
 
 def _inherited(workspace: Path) -> Iterator[str]:

@@ -18,8 +18,12 @@ _RESTORED = re.compile(rb'"restored": ?\["(\w{40})", ?"(\w{40})"')
 
 def hold(shadow: Shadow, task_id: str, *snapshot_ids: str) -> None:
     """Saves a task's newest snapshots from pruning until its transcript names them."""
-    (folder := shadow.folder / "held").mkdir(exist_ok=True)
-    (folder / task_id).write_text(" ".join(snapshot_ids))
+    path, text = shadow.folder / "held" / task_id, " ".join(snapshot_ids)
+    with suppress(FileNotFoundError):
+        if path.read_text() == text:
+            return  # Replacing a file's content makes the system write it out.
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
 
 
 def keep_only(shadow: Shadow, transcripts: Mapping[str, Path]) -> None:

@@ -46,13 +46,17 @@ def renamed(path: str, moves: Mapping[str, str]) -> str:
 
 
 def stamp(workspace: Path, path: str) -> Stamp | None:
+    return _stamp(os.path.join(workspace, path.removesuffix("/")), path)  # noqa: PTH118 (speed)
+
+
+def _stamp(full: str, path: str) -> Stamp | None:
     try:
-        status = os.lstat(os.path.join(workspace, path.removesuffix("/")))  # noqa: PTH118 (speed)
+        status = os.lstat(full)
     except OSError:
         return None
     if stat.S_ISDIR(status.st_mode) and _is_repository(path):
         # Even `git status` changes this folder's time.
-        head = stamp(workspace, f"{path.removesuffix('/')}/HEAD") or (0, 0)
+        head = _stamp(f"{full}/HEAD", "") or (0, 0)
         return (*head[:2], status.st_ino, status.st_mode)
     return (status.st_size, status.st_mtime_ns, status.st_ino, status.st_mode)
 
@@ -64,21 +68,22 @@ def _is_repository(path: str) -> bool:
 def take(workspace: Path, names: Collection[str]) -> Stamps:
     """Folders are listed from the top, each for its share of MOST_STAMPS."""
     paths, unlisted = dict[str, Stamp](), set[str]()
+    root = f"{workspace}/"
     share = min(_MOST_IN_FOLDER, MOST_STAMPS // max(sum(name[-1] == "/" for name in names), 1))
     for name in names:
         waiting, room = deque([name.removesuffix("/")]), share
         while waiting:
             path = waiting.popleft()
-            if not (found := stamp(workspace, path)):
+            if not (found := _stamp(root + path, path)):
                 continue
             if stat.S_ISDIR(found[3]):
                 path += "/"
                 unlisted.add(path)
-                with suppress(OSError), os.scandir(workspace / path) as listing:
-                    inside = sorted(path + entry.name for entry in islice(listing, room + 1))
+                with suppress(OSError), os.scandir(root + path) as listing:
+                    inside = list(islice(listing, room + 1))
                     if len(inside) <= room and not _is_repository(path):
                         unlisted.discard(path)
-                        waiting += inside
+                        waiting += sorted([path + entry.name for entry in inside])
                         room -= len(inside)
             paths[path] = found
     return Stamps(paths, frozenset(unlisted))

@@ -21,9 +21,10 @@ from thermos.checkpoints.plan import Planner, RestorePlan
 from thermos.checkpoints.shadow import Shadow
 from thermos.checkpoints.snapshots import UNRECORDED, Edit, Snapshot, same
 from thermos.checkpoints.span import Span, turn_changes, turn_ends
+from thermos.checkpoints.survey import Survey
 from thermos.store.entries import FileSpan
 from thermos.util.errors import ThermosError
-from thermos.util.files import to_json
+from thermos.util.files import Signature, signature, to_json
 from thermos_protocol.chat import ChangedFile
 
 _SLOW_REFUSAL_SECONDS = 1
@@ -96,6 +97,10 @@ class Checkpoints:
         # Its own thread, so that callers who wait their turn do not fill the loop's shared pool.
         self._writer = ThreadPoolExecutor(1, "checkpoints")
         self._refusal: _Refusal | None = None
+        self._surveyed: tuple[Survey, Snapshot, Signature | None] | None = None
+        """With the snapshot that followed it, and the index that this left."""
+        self._asked_for: set[str] = set()
+        """Files that were named since Git last looked. They were recorded or absent."""
         self._unmeasured_bytes = pruning.MOST_STORE_BYTES
         self.activity = Activity(self._folder / "activity.jsonl")
 
@@ -107,7 +112,7 @@ class Checkpoints:
         paths = tuple(also)
 
         def snapshot(shadow: Shadow) -> str:
-            snapshot_id = self._capture(shadow, self._relative(paths))
+            snapshot_id = self._capture_if_changed(shadow, self._relative(paths))
             pruning.hold(shadow, task_id, snapshot_id)
             if self._unmeasured_bytes * _SIZE_CHECKS >= pruning.MOST_STORE_BYTES:
                 self._unmeasured_bytes = 0
@@ -173,15 +178,33 @@ class Checkpoints:
         _require_unchanged(worktree.changed(self._workspace, edits))
         return now
 
-    def _capture(self, shadow: Shadow, also: Collection[str]) -> str:
-        exclusions = Exclusions.read(self._workspace, (self._folder, shadow.home))
+    def _capture_if_changed(self, shadow: Shadow, also: Collection[str]) -> str:
+        exclusions, index = self._exclusions(shadow), shadow.git_dir / "index"
+        if self._surveyed:
+            survey, taken, stored = self._surveyed
+            is_latest = taken.id == snapshots.latest_id(shadow) and signature(index) == stored
+            if is_latest and survey.confirms(taken, exclusions, also):
+                self._asked_for.update(also)
+                return taken.id
+        new = Survey.make(self._workspace, exclusions, snapshots.latest(shadow) or Snapshot())
+        snapshot_id = self._capture(shadow, also, exclusions)
+        self._surveyed = new and (new, snapshots.load(shadow, snapshot_id), signature(index))
+        return snapshot_id
+
+    def _exclusions(self, shadow: Shadow) -> Exclusions:
+        return Exclusions.read(self._workspace, (self._folder, shadow.home))
+
+    def _capture(
+        self, shadow: Shadow, also: Collection[str], exclusions: Exclusions | None = None
+    ) -> str:
+        exclusions = exclusions or self._exclusions(shadow)
         began, last = time.monotonic(), self._refusal
         stands = last and last.exclusions == exclusions and began < last.until
         if last and stands and all(os.path.lexists(self._workspace / each) for each in last.top):
             raise last.error.with_traceback(None)
         self._refusal = None
         try:
-            snapshot_id, added_bytes = capture(shadow, exclusions, also)
+            snapshot_id, added_bytes = capture(shadow, exclusions, self._asked_for.union(also))
         except TooLargeError as error:
             if (took := time.monotonic() - began) > _SLOW_REFUSAL_SECONDS:
                 names = [f"{each.name}/" for each in self._workspace.iterdir()]
@@ -189,6 +212,7 @@ class Checkpoints:
                 until = began + took * _REFUSAL_STANDS_FOR
                 self._refusal = _Refusal(error, exclusions, top.paths, until)
             raise
+        self._asked_for.clear()
         self._unmeasured_bytes += added_bytes
         return snapshot_id
 

@@ -1,0 +1,150 @@
+"""The quick ways to take a snapshot give what the slow way gives."""
+
+import os
+import random
+import shutil
+import zlib
+
+import pytest
+
+from tests.checkpoints.test_checkpoints import Project, posix
+from tests.support.effort import effort
+from thermos.checkpoints import capture, survey
+from thermos.checkpoints.shadow import Shadow, blob_id
+from thermos.util.errors import ThermosError
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setattr(capture, "PACK_FROM_FILES", 2)
+    return Project(tmp_path / "project", tmp_path / "checkpoints")
+
+
+@pytest.fixture
+def commands(monkeypatch):
+    """The arguments and input of each Git command, and what is to happen after some."""
+
+    class Commands(list):
+        def __init__(self):
+            self.after = {}
+
+    seen, run = Commands(), Shadow.run
+
+    def spy(self, *arguments, **options):
+        result = run(self, *arguments, **options)
+        seen.append((arguments[0], options.get("stdin", b"")))
+        seen.after.pop(arguments[0], lambda: None)()
+        return result
+
+    monkeypatch.setattr(Shadow, "run", spy)
+    return seen
+
+
+def commit(project, *settings):
+    project.git("init")
+    project.git(*settings, "add", ".")
+    project.git("commit", "-m", "first")
+
+
+@posix
+@pytest.mark.parametrize("is_packed", [True, False])
+async def test_content_copied_from_the_users_git_is_exact_and_outlasts_it(
+    project, commands, is_packed
+):
+    project.put({"plain": b"plain", "crlf": b"a\r\nb\r\n", "coded": b"abc", "hidden": b"old"})
+    project.put({".gitattributes": b"coded filter=upper", ".env": b"secret", "sparse": b"gone"})
+    (project.root / "link").symlink_to("plain")
+    commit(project, "-c", "core.autocrlf=true", "-c", "filter.upper.clean=tr a-z A-Z")
+    project.git("update-index", "--assume-unchanged", "hidden")
+    project.git("update-index", "--skip-worktree", "sparse")
+    if is_packed:
+        project.git("gc")
+    project.put({"hidden": b"new", "sparse": None, "untracked": b"untracked"})
+    original = {name: data for name, data in project.files().items() if name[:5] != ".git/"}
+    start = await project.snapshot()
+    assert blob_id(b"plain").encode() in dict(commands)["pack-objects"]
+    assert b"plain" not in dict(commands)["fast-import"]
+
+    shutil.rmtree(project.root / ".git")
+    project.put(dict.fromkeys(original.keys() - {".env"}))
+    await project.undo((start, await project.snapshot()))
+    assert project.files() == original and (project.root / "link").is_symlink()
+    shadow = Shadow.find(project.root, project.folder, os.environ)
+    for unwanted in (b"secret", b"old", b"gone"):
+        assert shadow.run("cat-file", "-e", blob_id(unwanted)).returncode == 1
+
+
+@pytest.mark.parametrize("damage", ["objects", "index"])
+async def test_a_damaged_repository_does_not_stop_a_snapshot(project, damage):
+    project.put({"a": b"1", "b": b"2"})
+    commit(project)
+    blob = blob_id(b"1")
+    path = (
+        project.root
+        / ".git"
+        / (f"objects/{blob[:2]}/{blob[2:]}" if damage == "objects" else "index")
+    )
+    path.chmod(0o600)
+    path.write_bytes(b"damaged")
+    await project.undo(await project.turn({"a": b"9"}))
+    assert project.files()["a"] == b"1"
+
+
+async def test_content_that_is_not_what_its_id_says_is_never_restored(project):
+    project.put({"a": b"1", "b": b"2"})
+    commit(project)
+    blob = blob_id(b"1")
+    (path := project.root / ".git" / "objects" / blob[:2] / blob[2:]).chmod(0o600)
+    path.write_bytes(zlib.compress(b"blob 1\0X"))
+    with pytest.raises(ThermosError, match="checkpoint of a is damaged"):
+        await project.undo(await project.turn({"a": b"9"}))
+    assert project.files()["a"] == b"9"
+
+
+async def test_files_that_change_between_hashing_and_storing_are_read_again(project, commands):
+    project.put({"a": b"twin", "b": b"twin", "c": b"c", "d": b"d"})
+    commands.after["cat-file"] = lambda: project.put({"b": b"longer", "c": None})
+    start = await project.snapshot()
+    project.put({"a": None, "b": None, "d": None})
+    await project.undo((start, await project.snapshot()))
+    assert project.files() == {"a": b"twin", "b": b"longer", "d": b"d"}
+
+
+async def test_an_unchanged_workspace_starts_no_git_and_still_records_named_files(
+    project, commands
+):
+    project.put({".gitignore": b"*.log\nout/\n", "a": b"1", "out/b": b"1"})
+    await project.snapshot()
+    await project.snapshot()
+    commands.clear()
+    start = await project.snapshot([project.root / "a", project.root / "new.log"])
+    assert commands == []
+    project.put({"new.log": b"1"})
+    assert await project.changes((start, await project.snapshot())) == {"new.log": "added"}
+
+
+@posix
+@pytest.mark.parametrize("seed", range(effort(4, 100)))
+async def test_a_survey_misses_no_change_that_git_sees(project, monkeypatch, seed):
+    if seed % 2:  # A file system whose clock stands still.
+        exact = survey._Status
+        monkeypatch.setattr(survey, "_Status", lambda *x: exact(*x[:2], 2**62, 2**62, x[4]))
+    dice, names = random.Random(seed), ["a", "d/b", "d/e/c", "out/a", "x.log", ".env"]
+    project.put({".gitignore": b"out/\n", **dict.fromkeys(names, b"0")})
+    for number in range(12):
+        await project.snapshot()
+        await project.snapshot([project.root / dice.choice(names)])
+        path = project.root / (name := dice.choice(names))
+        match dice.choice("wwmrgl") if path.is_file() else "w":
+            case "w":
+                project.put({name: b"%d" % (number % 10)})
+            case "m":
+                path.chmod(dice.choice([0o600, 0o644, 0o755]))
+            case "r":
+                path.unlink()
+            case "g":
+                project.put({".gitignore": dice.choice([b"out/\n", b"*.log", b"d/e/\n"])})
+            case "l":
+                path.unlink()
+                path.symlink_to(project.root / f"{name}{number}")
+        assert await project.snapshot() == await Project(project.root, project.folder).snapshot()
