@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -75,6 +76,20 @@ def many_files(root: Path, count: int) -> None:
         if number % 50 == 0:
             folder.mkdir(parents=True)
         (folder / f"file_{number}.py").write_text(f"def item_{number}():\n{_SOURCE[:400]}\n")
+
+
+def commit_all(root: Path) -> None:
+    """Makes it a repository whose objects are packed, as they are after a clone."""
+    git = ["git", "-C", str(root), "-c", "user.name=Bench", "-c", "user.email=bench@example.com"]
+    git += ["-c", "gc.auto=0", "-c", "commit.gpgSign=false"]
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    others = subprocess.check_output([*git, "ls-files", "-z", "--others", "--exclude-standard"])
+    # `git add` would take a minute to write a file for each object.
+    blobs = ((root / name).read_bytes() for name in os.fsdecode(others).split("\0")[:-1])
+    stream = b"".join(b"blob\ndata %d\n%b\n" % (len(data), data) for data in blobs)
+    subprocess.run([*git, "fast-import", "--quiet"], input=stream, check=True)
+    subprocess.run([*git, "update-index", "--add", "-z", "--stdin"], input=others, check=True)
+    subprocess.run([*git, "commit", "--quiet", "--no-verify", "--message=Begin"], check=True)
 
 
 def many_skills(root: Path, count: int) -> None:

@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 from benchmarks import pi
+from benchmarks.bill import claude_player
 
 
 def run() -> None:
     pi.install()
+    claude_player.install()
     subprocess.run([*pi.loopback_only(), sys.executable, "-m", __name__], check=True)

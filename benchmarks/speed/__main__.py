@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import pi
-from benchmarks.speed import acp, chat, sandbox
+from benchmarks.speed import acp, chat, sandbox, writes
 from benchmarks.speed.agents import Agent, PiAgent, ThermosAgent
 from benchmarks.usage import cpu_seconds, ended_children_seconds, machine, peak_megabytes
 
@@ -134,6 +134,7 @@ def main() -> None:
     """Any arguments name the parts to run."""
     with tempfile.TemporaryDirectory() as folder:
         without_peer = {"acp": acp.report, "chat": chat.report, "sandbox": sandbox.report}
+        without_peer["writes"] = writes.report
         if len(sys.argv) == 2 and sys.argv[1] in without_peer:
             without_peer[sys.argv[1]](Path(folder).resolve())
             return
