@@ -189,7 +189,7 @@ async def test_bubblewraps_refusal_is_put_in_plain_words(box, monkeypatch):
 
 async def test_a_command_whose_sandbox_fails_to_start_is_said_not_to_have_run(box, monkeypatch):
     await box.run("true")
-    monkeypatch.setattr(bubblewrap, "_mounts", lambda layout: ["--bind", f"{box.root}/gone", "/"])
+    monkeypatch.setattr(bubblewrap, "_mounts", lambda *_: ["--bind", f"{box.root}/gone", "/"])
     assert "moved or removed. The command did not run." in await box.run("true")
 
 

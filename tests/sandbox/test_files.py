@@ -200,6 +200,17 @@ async def test_build_caches_last_for_the_workspace_and_are_not_the_users(box):
     assert "built" in await box.run("cat $PIP_CACHE_DIR/wheel") and own.read_text() == "clean"
 
 
+@pytest.mark.parametrize("has_store", [False, True])
+async def test_pnpm_finds_the_workspaces_store_at_the_path_of_the_users(box, has_store):
+    store = box.user / ".local/share/pnpm/store"
+    if has_store:
+        box.in_home(store / "file", "clean")
+    await box.script("echo built > $pnpm_config_store_dir/file")
+    box.task = None
+    assert "built" in await box.run(f"cat {store}/file")
+    assert [each.read_text() for each in store.glob("*")] == ["clean"] * has_store
+
+
 @pytest.mark.parametrize("inside", [False, True])
 async def test_thermos_home_is_closed(box, inside):
     if inside:

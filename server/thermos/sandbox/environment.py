@@ -83,6 +83,7 @@ def copy_settings(
             text = (home / name).read_text("utf-8")
             copies[copy] = text if "git" in name else _without_logins(text)
     copies |= user_settings(environment, workspace)
+    copies["pnpm/rc"] = "store-dir=${pnpm_config_store_dir}\n"  # pnpm 10 ignores the variable.
     if not cache.exists():  # Later on, a command may have left links in it.
         (cache / "cargo").mkdir(parents=True, exist_ok=True)
         (cache / "cargo/config.toml").write_text(copies.get("cargo.toml", ""), "utf-8")

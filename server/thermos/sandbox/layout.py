@@ -131,7 +131,8 @@ def layout_for(survey: Survey, policy: SandboxPolicy, temporary: Path) -> Layout
             if outer == "write" and (os.path.lexists(path) or "/.git/" in path):
                 parents = upwards(path.rpartition("/")[0])
                 pinned.update(x for x in parents if access_to(x, places) == "write")
-    return Layout(places, frozenset(pinned - places.keys()), temporary, policy.network)
+    store = policy.cache.with_name("pnpm-store")
+    return Layout(places, frozenset(pinned - places.keys()), temporary, policy.network, store)
 
 
 def _of_kind(kind: Kind, found: Iterable[Finding]) -> set[Path]:

@@ -57,6 +57,8 @@ class Layout:
     """Folders that keep their names, since a rename would carry a place out of its protection."""
     temporary: Path
     network: bool
+    pnpm_store: Path | None = None
+    """The workspace's own. It is not in the cache, where a command could make it a link."""
 
 
 def upwards(path: str) -> Iterator[str]:

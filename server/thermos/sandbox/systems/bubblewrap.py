@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from thermos.core.secret_files import user_home
 from thermos.sandbox.policy import Access, Layout, SandboxError, access_to, system_program, upwards
 from thermos.sandbox.systems import landlock
 from thermos.sandbox.systems.network import PrivateNetwork
@@ -36,7 +37,13 @@ class Bubblewrap:
             raise SandboxError(f"{'nsenter' if self._bwrap else 'bubblewrap'} is not installed.")
         scoped = [sys.executable, "-I", "-S", landlock.__file__]
         words = scoped if layout.network else await self._network.entry()
-        words += [self._bwrap, *_ISOLATION.split(), *_mounts(layout)]
+        stand_ins = {}
+        # pnpm refuses a node_modules that came from a store with another path.
+        if layout.pnpm_store and (usual := _users_pnpm_store(environment, layout)):
+            os.makedirs(layout.pnpm_store, exist_ok=True)
+            stand_ins[usual] = str(layout.pnpm_store)
+            environment = {**environment, "pnpm_config_store_dir": usual}
+        words += [self._bwrap, *_ISOLATION.split(), *_mounts(layout, stand_ins)]
         if rules := filter_file():
             words = ["/bin/sh", "-c", 'exec "$@" 9<"$0"', rules, *words, "--seccomp", "9"]
         # These would load libraries from the workspace into bubblewrap itself.
@@ -67,7 +74,17 @@ class Bubblewrap:
         await self._network.aclose()
 
 
-def _mounts(layout: Layout) -> Iterator[str]:
+def _users_pnpm_store(environment: Mapping[str, str], layout: Layout) -> str | None:
+    """If another folder can be mounted in its place."""
+    data = environment.get("XDG_DATA_HOME") or user_home(environment) / ".local/share"
+    store = os.path.join(environment.get("PNPM_HOME") or f"{data}/pnpm", "store")
+    if os.path.realpath(store) != store:
+        return None
+    access = access_to(store, layout.places)
+    return store if access == "hide" or (access == "read" and os.path.isdir(store)) else None
+
+
+def _mounts(layout: Layout, stand_ins: Mapping[str, str]) -> Iterator[str]:
     places: dict[str, Access] = dict(layout.places)
     del places[str(layout.temporary)]
     # Being on a read-only mount does not stop a socket from being used.
@@ -95,6 +112,10 @@ def _mounts(layout: Layout) -> Iterator[str]:
             emptied.append(path)
         else:
             yield from ("--ro-bind", "/dev/null", path)  # Devices do not open on such a mount.
+    for path, source in stand_ins.items():
+        if path.startswith("/tmp/"):
+            _require_no_link(layout.temporary, path)
+        yield from ("--bind", source, path)
     for path in emptied:
         yield from ("--remount-ro", path)
 
