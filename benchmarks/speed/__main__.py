@@ -1,5 +1,6 @@
 """Takes each measurement from Thermos and pi in turn, and prints the medians."""
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -24,6 +25,7 @@ SIZES = {"10k": 10_000, "100k": 100_000}
 
 Samples = Iterator[tuple[str, float]]
 
+_SDK_ALONE = "import gc, os; gc.disable(); import anthropic; os._exit(0)"
 _START = "Start until a task is open, ms"
 _MEMORY = "Peak memory at 100k, MB"
 _GOALS = {"Step at 10k, ms": 0.5, "Step at 100k, ms": 0.5, _START: 1, _MEMORY: 1}
@@ -60,8 +62,20 @@ def _command_line(agent: Agent) -> Samples:
     agent.provider.plan(steps=1)
     began, cpu = time.perf_counter(), ended_children_seconds()
     agent.run_once("Hello.")
-    yield "One-step turn on the command line, ms", (time.perf_counter() - began) * 1000
+    yield "One-step turn on the command line, ms", (took := time.perf_counter() - began) * 1000
     yield "  CPU for it, ms", (ended_children_seconds() - cpu) * 1000
+    if isinstance(agent, ThermosAgent):
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "-c", _SDK_ALONE], check=True)
+        took = time.perf_counter() - began
+    yield "  The SDK's import alone, against pi's turn, ms", took * 1000
+
+
+def _behind_a_pipe(agent: Agent) -> Samples:
+    agent.provider.plan(steps=1)
+    began = time.perf_counter()
+    agent.run_once("Hello.", piped_from="sleep 1; echo A test failed.")
+    yield "The same after a pipe that takes 1 s, ms", (time.perf_counter() - began) * 1000
 
 
 def _steps(agent: Agent, size: str, may_write: bool = False) -> Samples:
@@ -101,6 +115,7 @@ class Race:
 
     def run(self) -> None:
         self.take(STARTS, _command_line)
+        self.take(FIRST_MESSAGES, _behind_a_pipe)
 
     def steps(self) -> None:
         thermos, peer = self.agents

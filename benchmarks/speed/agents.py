@@ -34,8 +34,10 @@ class Agent:
         """Runs one turn when a message is added."""
         raise NotImplementedError
 
-    def run_once(self, text: str) -> None:
+    def run_once(self, text: str, piped_from: str | None = None) -> None:
         command, environment = self.command_line()
+        if piped_from:
+            command = ["sh", "-c", f'({piped_from}) | "$@"', "sh", *command]
         done = subprocess.run(
             [*command, text],
             env=environment,

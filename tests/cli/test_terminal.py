@@ -113,3 +113,15 @@ def test_ctrl_c_at_an_approval_names_the_task(rig):
         screen.expect(f"--task {last_entry(rig)[0]}")
         assert screen.wait() == 130
     assert last_entry(rig)[1]["outcome"] == "stopped" and not (rig.workspace / "a.txt").exists()
+
+
+@posix
+def test_the_sdk_loads_during_the_wait_for_a_pipe_and_ctrl_c_ends_that_wait(rig):
+    rig.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    with launch(rig, "run", "Explain.", "-", stdin=PIPE) as process:
+        process.stdin.write(b"The start of a log.")
+        process.stdin.flush()
+        assert any(b" anthropic." in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert b"Fatal" not in process.stderr.read()
+        assert process.wait() == 130 and not rig.sim.exchanges

@@ -86,9 +86,9 @@ class TaskController:
     def remove_profile(self, name: str) -> None:
         self.config.remove_profile(name)
 
-    def preload(self) -> None:
-        """For the default Profile, since a panel starts no task until a message is sent."""
-        self.services.background.start(self.services.preload(None))
+    def preload(self, profile: str | None = None) -> None:
+        """Ahead of any task, since a panel starts none until a message is sent."""
+        self.services.background.start(self.services.preload(profile))
 
     def profiles(self) -> ProfileCatalog:
         """From now on the client is told of changes to them, even while no task is open."""

@@ -149,13 +149,12 @@ def run(
         raise typer.BadParameter("Choose one of --json and --stream-json.")
     with loading():
         from thermos.cli.run import RunOptions, run_turn
-        from thermos.cli.stdin import read_prompt
 
     options = RunOptions(
         task, profile, mode, yes, max_usd, refresh, as_json, take_over, effort, approvals, model,
         continues, streams_json,
     )  # fmt: skip
-    _exit_with(lambda: asyncio.run(run_turn(read_prompt(prompt or []), options)))
+    _exit_with(lambda: asyncio.run(run_turn(prompt or [], options)))
 
 
 @app.command()

@@ -12,7 +12,7 @@ from thermos.app.commands import words
 from thermos.app.controller import TaskController
 from thermos.app.stored.archive import latest_task
 from thermos.app.task import Task
-from thermos.cli.stdin import keyboard
+from thermos.cli.stdin import keyboard, read_prompt
 from thermos.cli.terminal import EventStream, Terminal, write
 from thermos.util.errors import ThermosError
 from thermos.util.interpreter import cancel_when_terminated
@@ -42,13 +42,16 @@ class RunOptions:
     streams_json: bool = False
 
 
-async def run_turn(prompt: str, options: RunOptions) -> int:
+async def run_turn(typed: list[str], options: RunOptions) -> int:
     main = asyncio.current_task()
     assert main is not None
     cancel_when_terminated(main)
     terminal = EventStream() if options.streams_json else Terminal(show_replies=not options.as_json)
     with terminal.showing_log():
         async with aclosing(TaskController(terminal)) as controller:
+            if not (options.task or options.continues):  # A stored task has its own Profile.
+                controller.preload(options.profile)  # During the wait for a pipe or a server.
+            prompt = await read_prompt(typed)
             task = await _open(controller, terminal, options)
             await _report_inputs(controller, task, terminal, options)
             try:

@@ -6,22 +6,26 @@ import select
 import sys
 import threading
 import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from thermos.app.stored.markdown import fenced
 from thermos.util.errors import ThermosError
 from thermos.util.files import decode_text
 
+T = TypeVar("T")
+
 _MAX_PIPED_BYTES = 8 * 1024 * 1024
 _GRACE_SECONDS = 2.0
 
 
-def read_prompt(words: list[str]) -> str:
+async def read_prompt(words: list[str]) -> str:
     """The words, then whatever is piped in. A `-` among them waits for it, however long."""
     typed = " ".join(word for word in words if word != "-").strip()
-    piped = _read_piped(patiently=not typed or "-" in words)
+    piped = await _in_daemon_thread(lambda: _read_piped(patiently=not typed or "-" in words))
     if not (typed or piped.strip()):
         raise ThermosError('Say what to do, as in: thermos run "fix the failing test"')
     return f"{typed}\n\n{fenced(piped)}" if typed and piped.strip() else typed or piped.strip()
@@ -37,7 +41,9 @@ def _read_piped(*, patiently: bool) -> str:
             print(note, file=sys.stderr)
             return ""
         print("Waiting for the piped input.", file=sys.stderr)
-    data = sys.stdin.buffer.read(_MAX_PIPED_BYTES + 1)
+    # With a buffer of its own, since the interpreter's exit would wait for that of sys.stdin.
+    with open(sys.stdin.fileno(), "rb", closefd=False) as pipe:
+        data = pipe.read(_MAX_PIPED_BYTES + 1)
     if len(data) > _MAX_PIPED_BYTES:
         raise ThermosError("The piped input is over 8 MB. Save it to a file and name the file.")
     with suppress(ThermosError):
@@ -81,16 +87,21 @@ def keyboard() -> BinaryIO | None:
 
 
 async def read_line(terminal: BinaryIO) -> str:
-    """In a daemon thread, so that Ctrl+C need not wait for Enter."""
-    loop = asyncio.get_running_loop()
-    lines: asyncio.Queue[bytes] = asyncio.Queue()
+    with suppress(OSError):  # The terminal has gone.
+        return (await _in_daemon_thread(terminal.readline)).decode(errors="replace").strip()
+    return ""
 
-    def read() -> None:
-        line = b""
-        with suppress(OSError):  # The terminal has gone.
-            line = terminal.readline()
-        with suppress(RuntimeError):  # The turn has been stopped.
-            loop.call_soon_threadsafe(lines.put_nowait, line)
 
-    threading.Thread(target=read, daemon=True).start()
-    return (await lines.get()).decode(errors="replace").strip()
+def _in_daemon_thread(read: Callable[[], T]) -> Awaitable[T]:
+    """Unlike one of asyncio's threads, so that Ctrl+C need not wait for the input."""
+    result = Future[T]()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(read())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(result)
