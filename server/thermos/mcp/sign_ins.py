@@ -8,7 +8,6 @@ from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
 from attrs import Factory, define, evolve, field, frozen
-from filelock import AsyncFileLock
 
 from thermos.inputs.model import McpServer
 from thermos.store import system_keyring
@@ -90,6 +89,8 @@ class SignIns:
     @asynccontextmanager
     async def locked(self, server: McpServer) -> AsyncIterator[None]:
         """Around each read and write, as a refresh token may work only once."""
+        from filelock import AsyncFileLock  # Slow to load.
+
         self._folder.mkdir(parents=True, exist_ok=True)
         async with AsyncFileLock(self._folder / f".{self._key(server)}.lock"):
             yield
