@@ -32,7 +32,7 @@ class Client:
     async def request(self, method, params):
         raise NotImplementedError
 
-    async def call(self, name, **params):
+    async def call(self, name, /, **params):
         return await self.request(f"thermos/{name}", {_camel(k): v for k, v in params.items()})
 
     def notified(self, method, params):
