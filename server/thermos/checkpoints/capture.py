@@ -80,6 +80,12 @@ def _parent(path: str) -> str:
     return path[: path.rfind("/") + 1]
 
 
+def entries_in(index: Path) -> int:
+    with suppress(FileNotFoundError), index.open("rb") as file:
+        return int.from_bytes(file.read(12)[8:])  # As its header says.
+    return 0
+
+
 def _checksum(index: Path) -> bytes:
     """Git rewrites an index whose files are recent even if no entry changes."""
     with suppress(OSError), index.open("rb") as file:
@@ -270,10 +276,7 @@ class _Capture:
         return Path(os.path.realpath(folder)) == folder
 
     def _check_count(self, new: int) -> None:
-        held = 0
-        with suppress(FileNotFoundError), self._index.open("rb") as index:
-            held = int.from_bytes(index.read(12)[8:])  # The header's count of entries.
-        if held + new > MOST_FILES:
+        if entries_in(self._index) + new > MOST_FILES:
             raise TooLargeError(f"it has over {MOST_FILES:,} files")
 
     def _recordable(self, paths: Iterable[str]) -> dict[str, os.stat_result]:

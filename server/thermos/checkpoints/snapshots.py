@@ -6,7 +6,7 @@ a file that was not recorded is never mistaken for one that did not exist.
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 
 from attrs import Factory, frozen
@@ -153,7 +153,12 @@ def load(shadow: Shadow, snapshot_id: str) -> Snapshot:
 
 def load_all(shadow: Shadow, snapshot_ids: Collection[str]) -> Iterator[Snapshot]:
     ids = list(snapshot_ids)
-    return map(_parse, ids, shadow.blobs(ids))
+    if not all(map(_ID.fullmatch, ids)):
+        raise MissingError(shadow)
+    try:
+        yield from map(_parse, ids, shadow.blobs(ids))
+    except ThermosError as error:
+        raise MissingError(shadow) from error
 
 
 def _parse(snapshot_id: str, commit: bytes) -> Snapshot:
@@ -204,16 +209,29 @@ def files(
         yield path, mode, blob
 
 
-def edits(shadow: Shadow, before: Snapshot, after: Snapshot) -> list[Edit]:
-    """Only files whose old state is known, sorted by path."""
-    if before.id == after.id:
-        return []
+def edits(shadow: Shadow, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> list[list[Edit]]:
+    """For each pair, the files whose old state is known, sorted by path."""
+    asked = "".join(f"{after.id} {before.id}\n" for before, after in pairs).encode()
     try:
-        records = split(shadow.run("diff-tree", "-r", "-z", before.id, after.id).stdout)
+        output = shadow.run("diff-tree", "-r", "-z", "--stdin", "--always", stdin=asked).stdout
     except GitError as error:
         raise MissingError(shadow) from error
+    changes, records = list[dict[str, str]](), iter(split(output))
+    for record in records:
+        if record.startswith(":"):
+            changes[-1][next(records)] = record
+        else:  # The id that opens the next pair.
+            changes.append({})
+    if len(changes) != len(pairs):
+        raise MissingError(shadow)
+    return [_edits(shadow, *pair, each) for pair, each in zip(pairs, changes, strict=True)]
+
+
+def _edits(
+    shadow: Shadow, before: Snapshot, after: Snapshot, changes: Mapping[str, str]
+) -> list[Edit]:
     ends = {}
-    for details, path in zip(records[::2], records[1::2], strict=True):
+    for path, details in changes.items():
         old_mode, new_mode, old, new, _ = details.removeprefix(":").split()
         ends[path] = (before.version(path, old_mode, old), after.version(path, new_mode, new))
     reassigned = _reassigned(shadow, before, after) - ends.keys()

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import Literal
 
 from thermos.checkpoints import snapshots, stamps
 from thermos.checkpoints.shadow import Shadow
-from thermos.checkpoints.snapshots import UNRECORDED, Edit, Version, same
+from thermos.checkpoints.snapshots import UNRECORDED, Edit, Snapshot, Version, same
 from thermos.checkpoints.stamps import Stamp, folders_of
 from thermos.store.entries import FileSpan
 from thermos.util.errors import ThermosError
@@ -17,12 +18,12 @@ from thermos_protocol.chat import ChangedFile
 
 
 class Span:
-    def __init__(self, shadow: Shadow, stored: FileSpan) -> None:
-        self.stored = stored
-        self._workspace = shadow.workspace
-        self.before = snapshots.load(shadow, stored.before)
-        self.after = snapshots.load(shadow, stored.after or "")
-        self.edits = snapshots.edits(shadow, self.before, self.after)
+    def __init__(
+        self, workspace: Path, stored: FileSpan, ends: tuple[Snapshot, Snapshot], edits: list[Edit]
+    ) -> None:
+        self.stored, self.edits = stored, edits
+        self._workspace = workspace
+        self.before, self.after = ends
         claims = stored.claims or ()
         self._writes = {path for each in claims for path in each.writes}
         self._copies = {path for each in claims for path in each.copies}
@@ -95,6 +96,15 @@ class Span:
             if os.path.isabs(path) or self.before.stamps.hides(path)  # noqa: PTH117
             if not os.path.lexists(self._workspace / path)
         ]
+
+
+def open_spans(shadow: Shadow, stored: Sequence[FileSpan]) -> list[Span]:
+    """All at once, since Git takes longer to start than to answer."""
+    ids = [(each.before, each.after or "") for each in stored]
+    loaded = {x.id: x for x in snapshots.load_all(shadow, {x for pair in ids for x in pair})}
+    ends = [(loaded[before], loaded[after]) for before, after in ids]
+    edits = snapshots.edits(shadow, ends) if ends else []
+    return [Span(shadow.workspace, *each) for each in zip(stored, ends, edits, strict=True)]
 
 
 def _is_within(path: str, names: set[str]) -> bool:

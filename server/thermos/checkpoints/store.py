@@ -15,13 +15,13 @@ from filelock import FileLock, Timeout
 
 from thermos.checkpoints import pruning, snapshots, stamps, worktree
 from thermos.checkpoints.access import Access
-from thermos.checkpoints.capture import TooLargeError, capture
+from thermos.checkpoints.capture import TooLargeError, capture, entries_in
 from thermos.checkpoints.exclusions import Exclusions
 from thermos.checkpoints.plan import Planner, RestorePlan
 from thermos.checkpoints.shadow import Shadow
 from thermos.checkpoints.snapshots import UNRECORDED, Edit, Snapshot, same
-from thermos.checkpoints.span import Span, turn_changes, turn_ends
-from thermos.checkpoints.survey import Survey
+from thermos.checkpoints.span import open_spans, turn_changes, turn_ends
+from thermos.checkpoints.survey import MOST_ENTRIES, Survey
 from thermos.store.entries import FileSpan
 from thermos.util.errors import ThermosError
 from thermos.util.files import Signature, signature, to_json
@@ -123,17 +123,17 @@ class Checkpoints:
 
     async def changes(self, spans: Sequence[FileSpan]) -> tuple[ChangedFile, ...]:
         """Like every list of spans here, they come oldest first."""
-        return await self._read(lambda shadow: turn_changes(_open(shadow, spans)))
+        return await self._read(lambda shadow: turn_changes(open_spans(shadow, spans)))
 
     async def versions(self, spans: Sequence[FileSpan], path: str) -> list[bytes | None]:
         """Before and after, or None where there is no file. A symlink's content is its target."""
-        return await self._read(lambda shadow: turn_ends(shadow, _open(shadow, spans), path))
+        return await self._read(lambda shadow: turn_ends(shadow, open_spans(shadow, spans), path))
 
     async def plan(self, spans: Sequence[FileSpan], unsaved: Collection[str] = ()) -> RestorePlan:
         """How to undo what changed within the spans."""
 
         def plan(shadow: Shadow) -> RestorePlan:
-            planner = Planner(shadow, _open(shadow, spans))
+            planner = Planner(shadow, open_spans(shadow, spans))
             now = snapshots.load(shadow, self._capture(shadow, planner.paths))
             return planner.plan(now, unsaved)
 
@@ -186,7 +186,9 @@ class Checkpoints:
             if is_latest and survey.confirms(taken, exclusions, also):
                 self._asked_for.update(also)
                 return taken.id
-        new = Survey.make(self._workspace, exclusions, snapshots.latest(shadow) or Snapshot())
+        new, latest = None, snapshots.latest(shadow) or Snapshot()
+        if entries_in(index) < MOST_ENTRIES:
+            new = Survey.make(self._workspace, exclusions, latest)
         snapshot_id = self._capture(shadow, also, exclusions)
         self._surveyed = new and (new, snapshots.load(shadow, snapshot_id), signature(index))
         return snapshot_id
@@ -249,7 +251,3 @@ def _require_unchanged(changed: Collection[str]) -> None:
             f"{min(changed)} has changed since the restore was planned. "
             "Nothing was restored: try again."
         )
-
-
-def _open(shadow: Shadow, spans: Iterable[FileSpan]) -> list[Span]:
-    return [Span(shadow, each) for each in spans]
