@@ -37,10 +37,12 @@ async def test_what_a_library_prints_stays_out_of_the_protocol(rig, capfd):
     assert "x\ny\n" in capfd.readouterr().err.replace("\r", "")
 
 
-def test_a_line_that_is_not_json_is_refused_and_the_next_is_answered(rig):
+@pytest.mark.parametrize("megabytes", [0, 129])
+def test_a_line_that_is_too_long_or_not_json_is_refused_and_the_next_is_answered(rig, megabytes):
+    bad = b'{"method": "%b"}\n' % (b"x" * megabytes * 2**20) if megabytes else b"{\xff\n"
     hello = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": 99}}
     with launch(rig, "acp", stdin=PIPE) as process:
-        process.stdin.write(b"{\xff\n" + json.dumps(hello).encode() + b"\r\n")
+        process.stdin.write(bad + json.dumps(hello).encode() + b"\r\n")
         process.stdin.flush()
         refusal, answer = (json.loads(process.stdout.readline()) for _ in range(2))
         assert process.communicate() == (b"", b"") and process.returncode == 0
@@ -92,7 +94,8 @@ async def test_a_task_moves_to_the_terminal_and_back(rig, editor):
     assert editor.text("user_message_chunk") == "There." and "Answered there." in editor.text()
     assert len(rig.steps) == 3
     assert_each_extends(rig.steps)
-    await editor.agent.delete_session(session_id=editor.session)
+    for _ in range(2):
+        await editor.agent.delete_session(session_id=editor.session)
     assert (await editor.agent.list_sessions()).sessions == []
 
 

@@ -1,3 +1,4 @@
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -5,6 +6,25 @@ from pathlib import Path
 import pytest
 
 from tests.support.forks import Forks
+from thermos.tools.core.base import ToolContext
+from thermos.tools.core.services import Resources
+
+
+@pytest.fixture
+def context(tmp_path):
+    (tmp_path / "a.txt").write_text("one\ntwo\n")
+    (tmp_path / ".env").write_text("hidden-value")
+    return ToolContext(
+        workspace=tmp_path,
+        output_dir=tmp_path / "output",
+        readable_dirs=(),
+        seen={},
+        environment=dict(os.environ),
+        resources=Resources(),
+        services=None,
+        ripgrep=None,
+        redact=lambda text: text,
+    )
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,6 @@ import shlex
 from types import SimpleNamespace
 
 import attrs
-import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -27,8 +26,6 @@ from thermos.store.waits import Wait
 from thermos.tools.agent.checklist import UPDATE_CHECKLIST, as_markdown
 from thermos.tools.commands.rules import assess
 from thermos.tools.core import guard
-from thermos.tools.core.base import ToolContext
-from thermos.tools.core.services import Resources
 from thermos.turn import mentions
 from thermos.util.errors import ThermosError
 from thermos.util.files import parse_jsonc
@@ -58,23 +55,6 @@ PROFILES = {
     },
 }
 SETTING_KEYS = [declaration_of(field).key for field in attrs.fields(Settings)]
-
-
-@pytest.fixture
-def context(tmp_path):
-    (tmp_path / "a.txt").write_text("one\ntwo\n")
-    (tmp_path / ".env").write_text("hidden-value")
-    return ToolContext(
-        workspace=tmp_path,
-        output_dir=tmp_path / "output",
-        readable_dirs=(),
-        seen={},
-        environment=dict(os.environ),
-        resources=Resources(),
-        services=None,
-        ripgrep=None,
-        redact=lambda text: text,
-    )
 
 
 YAML = ("\n", "\n", "paths: ", "name: ", "description: ", "tools:", "  - ", "---", "&a ", "*a", "|")

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -206,7 +206,8 @@ class ThermosAgent(Client):
     @_explained()
     async def delete_session(self, session_id: str, **_: Any) -> None:
         await self.close_session(session_id)
-        await archive.delete_task(self._controller, session_id)
+        with suppress(TaskNotFoundError):  # The protocol counts that as done.
+            await archive.delete_task(self._controller, session_id)
 
     def task_changed(self, state: TaskState) -> None:
         if session := self._sessions.get(state.task_id):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 from urllib.request import url2pathname
 
 from acp import schema
@@ -25,8 +25,15 @@ class Message:
     images: tuple[str, ...]
 
 
+def _parts(uri: str) -> SplitResult:
+    """One that is malformed names no file, and reaches the model as text."""
+    with suppress(ValueError):
+        return urlsplit(uri.encode().decode())
+    return urlsplit("")
+
+
 def path_of(uri: str) -> Path | None:
-    parts = urlsplit(uri)
+    parts = _parts(uri)
     host = "" if parts.netloc in ("", "localhost") else f"//{parts.netloc}"
     # Before Python 3.14, Windows misses a drive with an escaped colon, and refuses a second colon.
     # From 3.14, other systems refuse a host.
@@ -53,7 +60,7 @@ def message(blocks: Sequence[object], workspace: Path, reads_buffers: bool) -> M
                 continue
             case schema.TextResourceContents(uri=uri, text=quoted):
                 # Without its buffers, only the client's copy has the unsaved changes.
-                is_whole = reads_buffers and not (urlsplit(uri).fragment or urlsplit(uri).query)
+                is_whole = reads_buffers and not (_parts(uri).fragment or _parts(uri).query)
                 if not (name := is_whole and _mention(uri, workspace)):
                     name = _label(uri)
                     quotes.append(f"{name}:\n{fenced(quoted)}")
@@ -72,14 +79,14 @@ def _mention(uri: str, workspace: Path) -> str | None:
         return None
     if "\0" in str(path) or not (path := Path(os.path.realpath(path))).is_relative_to(workspace):
         return None
-    name, lines = path.relative_to(workspace).as_posix(), _LINES.fullmatch(urlsplit(uri).fragment)
-    if '"' in name or not (name.isprintable() and path.exists()):
+    name, lines = path.relative_to(workspace).as_posix(), _LINES.fullmatch(_parts(uri).fragment)
+    if '"' in name or not (name.isprintable() and os.path.exists(path)):  # noqa: PTH110
         return None
     return f'@"{name}"' + (f":{lines[1]}-{lines[2] or lines[1]}" if lines else "")
 
 
 def _label(uri: str) -> str:
-    path, fragment = path_of(uri), urlsplit(uri).fragment
+    path, fragment = path_of(uri), _parts(uri).fragment
     return " ".join((f"{path}{'#' * bool(fragment)}{fragment}" if path else uri).split())
 
 

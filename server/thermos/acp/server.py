@@ -17,14 +17,19 @@ from thermos.util.interpreter import (
 )
 
 _CHUNK_BYTES = 2**16
+_LONGEST_LINE = 128 * 2**20
 _LAST_WRITE_SECONDS = 2.0
 
 
 def _copy_in(stdin: BinaryIO, link: socket.socket) -> None:
+    """The SDK would keep a line of any length. It refuses one that has been cut short."""
+    length = 0
     with suppress(OSError):
         # Not through its buffer, whose lock would hold up the exit.
         while data := os.read(stdin.fileno(), _CHUNK_BYTES):
-            link.sendall(data)
+            start, newline, rest = data.partition(b"\n")
+            link.sendall(newline + rest if length + len(start) > _LONGEST_LINE else data)
+            length = len(rest.rpartition(b"\n")[2]) if newline else length + len(data)
     _hang_up(link)
 
 

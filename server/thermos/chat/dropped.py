@@ -6,10 +6,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+_MOST_BYTES = 2**25
+"""More than an image may have, so that a larger file is refused without being read whole."""
+
 
 def read_images(pastes: Iterable[str]) -> tuple[str, ...]:
     """As base64. A paste that names no file is only text."""
-    return tuple(base64.b64encode(x.read_bytes()).decode() for each in pastes for x in _files(each))
+    return tuple(_encoded(path) for each in pastes for path in _files(each))
+
+
+def _encoded(path: Path) -> str:
+    with path.open("rb") as file:
+        return base64.b64encode(file.read(_MOST_BYTES)).decode()
 
 
 def _files(paste: str) -> list[Path]:

@@ -11,6 +11,9 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.segment import Segment
 from rich.syntax import Syntax
 from rich.table import Table
+from rich.text import Text
+
+from thermos.util.files import with_lf
 
 # Rich would drop HTML, such as List<T>, and the addresses of images and references.
 _PARSER = (
@@ -18,8 +21,13 @@ _PARSER = (
     .enable(["strikethrough", "table"])
     .disable(["image", "reference"])
 )
+_BLOCK_PARSER = (
+    MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
+)
 _LONG_LINES, _MOST_LINES, _MOST_PARSED_LINES = 30, 150, 400
-_LIVE_CHARACTERS = 6_000
+_LIVE_CHARACTERS, _MOST_STYLED_CHARACTERS = 6_000, 20_000
+_DEEPEST = 16
+"""Soon after, the parser drops text."""
 _LINE = re.compile(r".*\n")
 
 
@@ -60,6 +68,14 @@ class _Markdown(markdown.Markdown):
         self.parsed = _PARSER.parse(text)
 
 
+def _styled(text: str) -> RenderableType:
+    if len(text) <= _MOST_STYLED_CHARACTERS:
+        styled = _Markdown(text)
+        if all(each.level <= _DEEPEST for each in styled.parsed):
+            return styled
+    return Text(text)
+
+
 class Block:
     """Begins with an empty line only where one is wanted. Rich adds some of its own."""
 
@@ -69,7 +85,7 @@ class Block:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         if self._is_spaced:
             yield ""
-        lines = [*Segment.split_lines(console.render(_Markdown(self._text), options))]
+        lines = [*Segment.split_lines(console.render(_styled(self._text), options))]
         filled = [n for n, line in enumerate(lines) if any(each.text.strip() for each in line)]
         for line in lines[filled[0] : filled[-1] + 1] if filled else ():
             yield from (*line, Segment.line())
@@ -85,7 +101,7 @@ class MarkdownStream:
 
     def add(self, text: str) -> Iterator[RenderableType]:
         whole, newline, self._partial = (self._partial + text).rpartition("\n")
-        self._lines += _LINE.findall(whole + newline)
+        self._lines += _LINE.findall(with_lf(whole + newline))
         while newline and (parts := self._take_finished()):
             yield from parts
 
@@ -101,7 +117,7 @@ class MarkdownStream:
         return Block(text, is_spaced=self._is_spaced) if text.strip() else None
 
     def _take_finished(self) -> list[Block]:
-        tokens = _PARSER.parse("".join(self._lines[:_MOST_PARSED_LINES]))
+        tokens = _BLOCK_PARSER.parse("".join(self._lines[:_MOST_PARSED_LINES]))
         blocks = [(each, each.map[0]) for each in tokens if each.level == 0 and each.map]
         if len(blocks) > 1:
             return [self._take(blocks[-1][1], "")]

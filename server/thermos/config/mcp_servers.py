@@ -17,6 +17,7 @@ from thermos.util.errors import ThermosError
 from thermos.util.files import decode_text, digest, is_blank_jsonc, parse_jsonc
 from thermos_protocol.catalog import Problem
 
+_MOST_SERVERS = 200
 MAX_FILE_BYTES = 256 * 1024
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|COOKIE|DSN|UR[LI]", re.IGNORECASE)
@@ -103,7 +104,8 @@ def _read_file(
         if is_blank_jsonc(text):
             return
         document = _fields(parse_jsonc(text), "the file")
-        _entries(document)
+        if len(_entries(document)) > _MOST_SERVERS:
+            raise ThermosError(f"it defines more than {_MOST_SERVERS} servers")
     except (ThermosError, OSError, ValueError) as error:
         reason, line = _reason(error), None
         if located := re.match(r"<string>:(\d+) (.*)", reason):

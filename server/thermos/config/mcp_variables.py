@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,12 @@ from thermos.util.errors import ThermosError
 _VARIABLE = re.compile(
     r"\$\{(?:(?P<scope>env|input):(?!-))?(?P<name>[^}]+?)(?::-(?P<default>[^}]*))?\}"
 )
+
+
+def _substituted(text: str, value: Callable[[re.Match[str]], str]) -> str:
+    """The search stops at the last brace, or each opening after it would be tried in vain."""
+    end = text.rfind("}") + 1
+    return _VARIABLE.sub(value, text[:end]) + text[end:]
 
 
 @frozen
@@ -28,11 +34,11 @@ class Variables:
     def expand(self, text: str) -> str:
         if text.startswith(("~/", "~\\")):
             text = "${userHome}" + text[1:]
-        return _VARIABLE.sub(self._value, text)
+        return _substituted(text, self._value)
 
     def show(self, text: str) -> str:
         """As `expand`, but whatever may be a secret stays a name."""
-        return _VARIABLE.sub(self._public_value, text)
+        return _substituted(text, self._public_value)
 
     def _built_in(self, match: re.Match[str]) -> str | None:
         values = {

@@ -32,7 +32,7 @@ IGNORE_FILES = (
     ".geminiignore",
     ".claudeignore",
 )
-_INCLUDE = re.compile(r"^!include +(.*\S) *$", re.MULTILINE)
+_INCLUDE = re.compile(r"!include +(\S.*)")
 _LARGEST_FILE = 1024 * 1024
 
 
@@ -110,11 +110,8 @@ class PermissionFiles:
         problems, files, fault = [], [], None
         for each in lists:
             notes = list(each.notes)
-            if each.fault:
-                fault = (
-                    f"{each.source.label}, which may deny anything until it is mended "
-                    f"({each.fault})"
-                )
+            if why := each.fault or each.excess():
+                fault = f"{each.source.label}, which may deny anything until it is mended ({why})"
             for effect, text in each.entries:
                 if note := each.why_unused(effect, text):
                     notes.append(note)
@@ -179,7 +176,7 @@ def _lines(path: Path, states: dict[Path, object]) -> Iterator[str]:
     for line in decode_text(path.read_bytes()).split("\n"):
         if not (include := _INCLUDE.match(line)):
             yield line
-        elif (other := Path(os.path.normpath(path.parent / include[1]))) not in states:
+        elif (other := Path(os.path.normpath(path.parent / include[1].rstrip()))) not in states:
             states[other] = None
             # Windows signs in to a share merely to look at a path on it.
             if other.drive == path.drive and os.path.lexists(other):

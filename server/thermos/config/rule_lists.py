@@ -52,11 +52,18 @@ class RuleList:
     def why_unused(self, effect: Effect, text: str) -> str | None:
         if (rule := parse_rule(text, self.source)) is None:
             reason: str | None = "no tool of that name takes a pattern"
+        elif rule.excess and effect != "allow":
+            return f"Every tool is refused because of {text[:100]}: {rule.excess}."
         elif effect == "allow" and self.author == "organisation":
             reason = "an organisation cannot loosen approvals"
         else:
             reason = rule.why_unmatched() or (why_not_honoured(rule) if effect == "allow" else None)
         return reason and f"{text} {_VERBS[effect]} nothing: {reason}."
+
+    def excess(self) -> str | None:
+        """The limit that one of its deny or ask rules passes."""
+        rules = (parse_rule(text, self.source) for x, text in self.entries if x != "allow")
+        return next((rule.excess for rule in rules if rule and rule.excess), None)
 
     def why_kept(self) -> str | None:
         """Why Thermos cannot remove its rules."""

@@ -43,13 +43,15 @@ def _may_hold(rule: Rule, view: View, context: ToolContext) -> bool:
         return False
     if rule.subject == "command":
         command = view.input["command"]
-        runs = runs_in(command, {}, is_bash=has_bash_syntax(context.settings.shell))
+        runs = [*runs_in(command, {}, is_bash=has_bash_syntax(context.settings.shell))]
+        if re.search("[$`]", command) or any(run.is_unknown for run in runs):
+            return True
         lines = (
             " ".join((program, *run.words[1:]))
             for run in runs
             for program in (run.program, *run.words[:1])
         )
-        return bool(re.search("[$`]", command)) or any(map(rule.matches, (command, *lines)))
+        return any(map(rule.matches, (command, *lines)))
     if path := view.input.get("file_path"):
         patterns = for_rules([rule], user_home(context.environment))
         return any(each.match(Path(path), is_folder=False) for each in patterns)

@@ -32,6 +32,7 @@ _MATCHED_VALUES = {
     "Notification": ("permission_prompt", "idle_prompt"),
 }
 _NAMES = re.compile(r"[\w\-, |]+", re.ASCII)
+_LONGEST_MATCHER, _MOST_REPEATS = 1_000, 4
 _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     "type": (str,),
     "command": (str,),
@@ -149,6 +150,16 @@ def _parse_group(group: Any, blank: Hook, report: Report) -> Iterator[Hook]:
 
 
 def _pattern_fault(matcher: str) -> str | None:
+    if _NAMES.fullmatch(matcher):
+        return None
+    # A match cannot be interrupted, and repeats can make it take years.
+    bare = re.sub(r"\\.", "_", matcher)
+    repeats = max(len(re.findall(r"[*+{]", part)) for part in bare.split("|"))
+    if len(matcher) > _LONGEST_MATCHER or repeats > _MOST_REPEATS or re.search(r"\)[*+{]", bare):
+        return (
+            f"its matcher repeats a group, has over {_MOST_REPEATS} repeats in one alternative, "
+            f"or has over {_LONGEST_MATCHER:,} characters"
+        )
     try:
         re.compile(matcher)
     except (re.error, OverflowError, RecursionError) as error:
@@ -184,6 +195,8 @@ def _complete(hook: Hook, raw: dict[str, Any], report: Report) -> Hook:
         condition=parse_rule(raw["if"], hook.source) if raw.get("if") else None,
         status=raw.get("statusMessage"),
     )
+    if hook.condition and hook.condition.excess:
+        hook = evolve(hook, condition=None)
     if raw.get("if") and not hook.event.endswith("ToolUse"):
         report(f'The {hook.label} never runs, since "if" is only for tool events.')
     elif raw.get("if") and not hook.condition:

@@ -56,6 +56,8 @@ class HookProcesses:
         await wait_for(child.drained, _DRAIN_SECONDS)
         if child not in self._children:
             return failed(hook, "was stopped.")
+        if len(stdout) > _MOST_BYTES:
+            return failed(hook, f"printed more than {_MOST_BYTES // 2**20} MB.")
         return read_verdict(hook, child.exit_code or 0, _text(stdout), _text(stderr))
 
     async def stop(self) -> None:
@@ -92,7 +94,7 @@ def _variables(hook: Hook) -> dict[str, str]:
 
 
 def _collect(buffer: bytearray) -> Callable[[bytes], None]:
-    return lambda data: buffer.extend(data[: _MOST_BYTES - len(buffer)])
+    return lambda data: buffer.extend(data[: _MOST_BYTES + 1 - len(buffer)])
 
 
 def _text(data: bytearray) -> str:

@@ -17,8 +17,8 @@ _INTERPRETER = re.compile(
 _SCRIPT = re.compile(r".+\.(py|[cm]?[jt]s|rb|pl|php|lua|go|(ba|z|fi)?sh|ps1)", re.IGNORECASE)
 # The other ways in which hooks name the project's folder.
 _PROJECT = re.compile(
-    rf"\$env:{PROJECT_VARIABLE}\b|\$\{{(env:)?{PROJECT_VARIABLE}\b[^}}]*\}}"
-    r"|\$\((git rev-parse --show-toplevel[^)]*|pwd)\)"
+    rf"\$env:{PROJECT_VARIABLE}\b|\$\{{(env:)?{PROJECT_VARIABLE}\b[^}}]{{0,200}}\}}"
+    r"|\$\((git rev-parse --show-toplevel[^)]{0,200}|pwd)\)"
 )
 
 

@@ -38,6 +38,8 @@ _DECISIONS: dict[str, Decision] = {
     "deny": "block",
     "block": "block",
 }
+_DECIDING = {"continue", "decision", "hookSpecificOutput", "permissionDecision", "updatedInput"}
+_UNREAD = "Its answer could not be read."
 _PRINTS_CONTEXT = ("UserPromptSubmit", "SessionStart")
 _CANNOT_BLOCK = ("SessionStart", "Notification")
 
@@ -76,7 +78,8 @@ def read_verdict(hook: Hook, code: int, stdout: str, stderr: str) -> Verdict:
     elif code == 0 and hook.event in _PRINTS_CONTEXT:
         verdict = Verdict(hook, context=stdout)
     elif code == 0 and stdout.startswith("{"):
-        verdict = Verdict(hook, warnings=(f"The {hook.label} printed JSON that is not valid.",))
+        warning = f"The {hook.label} printed JSON that is not valid."
+        verdict = Verdict(hook, "ask" if hook.is_guard else None, _UNREAD, warnings=(warning,))
     else:
         verdict = Verdict(hook)
     can_block = hook.event not in _CANNOT_BLOCK
@@ -120,6 +123,8 @@ def _from_json(hook: Hook, printed: Json) -> Verdict:
     if word and (decision is None or hook.event in _CANNOT_BLOCK):
         unused.append(f'the decision "{word}"')
         decision = "ask" if hook.is_guard else None
+    elif hook.is_guard and decision != "block" and _DECIDING.intersection(unused):
+        decision, reason = "ask", _UNREAD
     halts = common.get("continue") is False and hook.event not in ("PreCompact", "Notification")
     warning = f"The {hook.label} returned what Thermos does not support: {', '.join(unused)}."
     return Verdict(

@@ -9,7 +9,7 @@ from thermos.util.files import decode_text, with_lf
 
 _FRONTMATTER = re.compile(r"\A---+\n(.*?)^(?:---+|\.\.\.)$", re.DOTALL | re.MULTILINE)
 _OPENING = re.compile(r"---+\n+[\w-]+ *:")
-_KEY = re.compile(r"""["']?([A-Za-z][\w -]*?)["']?[ \t]*:(.*)""")
+_KEY = re.compile(r"""["']?([A-Za-z][\w -]{0,200}?)["']?[ \t]*:(.*)""")
 _CONTINUATION = re.compile(r"""$|[-\s\[\]{}"']""")
 # A comma inside braces or brackets belongs to its item: `*.{ts,tsx}`, `Bash(a, b)`.
 _LIST_ITEM = re.compile(r"(?:\{(?:[^{}]|\{[^{}]*\})*\}|\([^()]*\)|[^,\n])+")
@@ -85,7 +85,7 @@ def _read_fields(
 ) -> tuple[dict[str, Field], tuple[tuple[int, str], ...]]:
     """Reads each top-level entry alone, so that one that is not YAML spoils no other."""
     entries: list[tuple[int, str, list[str]]] = []
-    faults = []
+    faults, open_examples = [], 0
     lines = text.split("\n")
     content = [line for line in lines if line and not line.lstrip().startswith("#")]
     indent = content[0][: -len(content[0].lstrip())] if content else ""
@@ -93,16 +93,18 @@ def _read_fields(
         line = indented.removeprefix(indent)
         describes = bool(entries) and _plain(entries[-1][1]) == "description"
         match = _KEY.fullmatch(line)
-        if describes and _runs_on(entries[-1][2], _plain(match[1]) if match else ""):
+        if describes and _runs_on(entries[-1][2][0], match, open_examples):
             entries[-1][2].append(line)
         elif line.startswith(("#", "---", "%", "...", "```")):
             continue
         elif match:
             entries.append((number, match[1], [match[2].strip()]))
+            open_examples = 0
         elif describes or (entries and _CONTINUATION.match(line)):
             entries[-1][2].append(line)
         elif line and not line.lstrip().startswith("#"):
             faults.append((number, "This line should have the form `name: value`."))
+        open_examples += line.lower().count("<example") - line.lower().count("</example")
     fields = {
         _plain(name): Field(_read_value(_plain(name), lines), number, name)
         for number, name, lines in entries
@@ -114,11 +116,11 @@ def _plain(name: str) -> str:
     return re.sub(r"[-_ ]", "", name).lower()
 
 
-def _runs_on(description: list[str], key: str) -> bool:
-    if key in _ENDS_A_DIALOGUE or not description[0][:1].isalnum():
+def _runs_on(opening: str, field: re.Match[str] | None, open_examples: int) -> bool:
+    key = _plain(field[1]) if field else ""
+    if key in _ENDS_A_DIALOGUE or not opening[:1].isalnum():
         return False
-    text = "".join(description).lower()
-    return key in _DIALOGUE or text.count("<example") > text.count("</example")
+    return key in _DIALOGUE or open_examples > 0
 
 
 def _read_value(key: str, lines: list[str]) -> str | tuple[str, ...]:

@@ -9,6 +9,8 @@ from thermos.inputs.document import Document, list_items, normalise
 from thermos.inputs.model import InputKind, PromptInput, Unused
 from thermos.inputs.placeholders import unfillable
 from thermos.inputs.tool_names import COPILOT_SETS, entries, translate
+from thermos.permissions.path_patterns import compiled
+from thermos.permissions.rules import excess_of
 from thermos_protocol.catalog import Problem
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 MAX_DESCRIPTION_CHARS = 4096
 MAX_NAME_CHARS = 128
 MAX_PATTERNS = 256
+_LONGEST_GLOB, _MOST_BRACES = 1_000, 16
 _EVERY_FILE = {"*", "**", "**/*"}
 _TRUE = {"true", "yes", "on", "y", "1"}
 _FALSE = {"false", "no", "off", "n", "0"}
@@ -89,8 +92,8 @@ def as_rule(blank: PromptInput, document: Document, opt_in: bool, remarks: Remar
         except ValueError:
             remarks.fault(
                 patterns.line,
-                f"The file patterns are not valid, or expand to more than {MAX_PATTERNS}, "
-                "so the rule always applies.",
+                f"The file patterns are not valid, are too large, or expand to more than "
+                f"{MAX_PATTERNS}, so the rule always applies.",
             )
             return rule
         return evolve(rule, globs=globs)
@@ -183,14 +186,17 @@ def _with_tools(blank: PromptInput, document: Document, remarks: Remarks) -> Pro
 def compile_globs(globs: tuple[str, ...]) -> "GitIgnoreSpec":
     """Gitignore syntax with braces, for lower-case paths. Raises ValueError if it is unusable."""
     import bracex
-    from pathspec import GitIgnoreSpec
 
     # Rules written on Windows separate folders with backslashes.
     cleaned = [glob.lower().replace("\\", "/").removeprefix("./") for glob in globs]
+    if any(len(glob) > _LONGEST_GLOB or glob.count("{") > _MOST_BRACES for glob in cleaned):
+        raise ValueError("too large")
     try:
         patterns = list(bracex.iexpand("{" + ",".join(cleaned) + ",}", limit=MAX_PATTERNS + 1))
     except (bracex.ExpansionLimitException, RecursionError) as error:
         raise ValueError("too many patterns") from error
+    if any(map(excess_of, patterns)):
+        raise ValueError("too large")
     # `app/[id]/page.tsx` is more often a route than a character class, so it matches as both.
     literal = [pattern.replace("[", r"\[") for pattern in patterns if "[" in pattern]
-    return GitIgnoreSpec.from_lines(literal + patterns)
+    return compiled(literal + patterns)

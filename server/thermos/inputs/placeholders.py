@@ -13,19 +13,22 @@ from thermos.util.errors import ThermosError
 _PLACEHOLDER = re.compile(
     r"(?P<escape>\\?)\$(?:ARGUMENTS\[(?P<index>\d{1,3})\]|(?P<all>ARGUMENTS)\b"
     r"|(?P<digit>\d)(?![.,]?\d)|(?P<name>[A-Za-z_]\w*)"
-    r"|\{input:(?P<input>[\w-]+)[^}\n]*\}|\{(?P<variable>\w+)\})"
+    r"|\{input:(?P<input>[\w-]++)[^}\n]{0,500}\}|\{(?P<variable>\w+)\})"
 )
 _COUNTS_FROM_ZERO = re.compile(r"(?<!\\)\$(?:0(?![.,]?\d)|ARGUMENTS\[)")
 # A block of Markdown or YAML is an example of a command file, and nothing in it runs.
+# Nor does anything in a block that is never closed.
 _COMMAND = re.compile(
-    r"^ *(?P<example>```+)(?:markdown|md|yaml)\n.*?^ *(?P=example)$"
-    r"|^ *```! *\n(?P<block>.*?)\n *```$|(?<!\S)!`(?P<line>[^`\n]+)`",
+    r"^ *(?P<example>```+)(?:markdown|md|yaml)\n.*?(?:^ *(?P=example)$|\Z)"
+    r"|^ *```! *\n(?:(?P<block>.*?)\n *```$|.*)|(?<!\S)!`(?P<line>[^`\n]+)`",
     re.DOTALL | re.MULTILINE,
 )
 # Unlike a shell, this leaves apostrophes and Windows paths alone.
 _WORD = re.compile(r"""([\w-]+=)?(?:"([^"]*)"|'([^']*)')(?!\S)|(\S+)""")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(['"])""", re.DOTALL)
 _PLAIN_WORD = re.compile(r"[\w./:=-]+")
+_LONGEST_COMMAND, _MOST_IN_COMMAND = 10_000, 100
+_MOST_FILLED = 10_000_000
 _UNFILLABLE = {
     "claude": re.compile(r"\$\{(CLAUDE_(?:EFFORT|PLUGIN_ROOT|PLUGIN_DATA))\}"),
     "copilot": re.compile(r"\$\{(selection|selectedText)\}"),
@@ -66,7 +69,12 @@ def allow_rules(each: PromptInput) -> tuple[str, ...]:
         is_command = match.string.lower().startswith("bash(")
         return match[0] if value is None else _quoted(match, [value]) if is_command else value
 
-    return tuple(_PLACEHOLDER.sub(fill, rule) for rule in each.allowed)
+    return tuple(_PLACEHOLDER.sub(fill, rule) for rule in each.allowed if not _is_large(rule))
+
+
+def _is_large(command: str) -> bool:
+    """Each placeholder is quoted by reading the command up to it."""
+    return len(command) > _LONGEST_COMMAND or len(_PLACEHOLDER.findall(command)) > _MOST_IN_COMMAND
 
 
 def expand(
@@ -93,14 +101,17 @@ class _Filler:
     ) -> None:
         self._each, self._arguments, self._variables = each, arguments, variables
         self._is_posix = is_posix
-        self._words = ["".join(groups) for groups in _WORD.findall(arguments)]
+        self._words = dict(enumerate(map("".join, _WORD.findall(arguments))))
+        pairs = ((i, *word.partition("=")) for i, word in reversed(self._words.items()))
+        self._named = {key: {i: value} for i, key, _, value in pairs if value}
+        self._room = _MOST_FILLED
         self._used: set[int] = set()
         # Claude Code used to count from 1, and files that were written then never say `$0`.
         is_claudes = each.style == "claude" or (each.is_dynamic and each.kind == "skill")
         self._first = 0 if is_claudes and _COUNTS_FROM_ZERO.search(each.body) else 1
 
     def left_over(self) -> str:
-        return "" if self._used.issuperset(range(len(self._words))) else f"\n\n{self._arguments}"
+        return "" if self._used.issuperset(self._words) else f"\n\n{self._arguments}"
 
     def text(self, written: str) -> str:
         """A placeholder with no argument stays: `rm -r build/$1` must not lose its end."""
@@ -111,6 +122,12 @@ class _Filler:
         return self._fill(written, fill)
 
     def command(self, written: str) -> str:
+        if _is_large(written):
+            raise BadArgumentError(
+                f"A command in {self._each.name} has more than {_LONGEST_COMMAND:,} characters "
+                f"or {_MOST_IN_COMMAND} placeholders."
+            )
+
         def fill(match: re.Match[str], words: list[str]) -> str:
             if words and self._is_posix:
                 return _quoted(match, words)
@@ -137,13 +154,16 @@ class _Filler:
             if match["escape"]:
                 return match[0][1:]
             self._used.update(found)
-            return fill(match, list(found.values()))
+            self._room -= len(filled := fill(match, list(found.values())))
+            if self._room < 0:
+                raise BadArgumentError(f"The arguments fill over {_MOST_FILLED:,} characters.")
+            return filled
 
         return _PLACEHOLDER.sub(replace, written)
 
     def _arguments_for(self, match: re.Match[str]) -> dict[int, str] | None:
         """By position. None where it is no placeholder in this file's style."""
-        words, each = dict(enumerate(self._words)), self._each
+        words, each = self._words, self._each
         name = match["input"] or match["name"]
         if match["all"]:
             return words
@@ -152,8 +172,7 @@ class _Filler:
         elif name:
             if not (each.style == "copilot" if match["input"] else each.style == "codex"):
                 return None
-            given = ((i, word.partition("=")) for i, word in words.items())
-            return dict([(i, value) for i, (key, _, value) in given if key == name and value][:1])
+            return self._named.get(name, {})
         else:
             index = int(match["index"]) if match["index"] else int(match["digit"]) - self._first
         return None if index < 0 else {index: words[index]} if index in words else {}

@@ -44,7 +44,7 @@ class Allowances:
 
     @classmethod
     def of_rules(cls, rules: Sequence[Rule], user_home: Path) -> "Allowances":
-        paths = []
+        paths, rules = [], [rule for rule in rules if not rule.excess]
         for rule in rules:
             if (subject := subject_of(rule.name)) in ("read", "write"):
                 if not rule.specifier and rule.name not in ("read", "edit", "write"):
@@ -112,7 +112,7 @@ def why_not_honoured(rule: Rule) -> str | None:
 def _has_host(pattern: str, host: str) -> bool:
     """Only a leading wildcard crosses a dot, so `example.*` is not `example.evil.com`."""
     start = ".*" if pattern == "*" or pattern.startswith("*.") else ""
-    rest = map(re.escape, pattern[bool(start) :].split("*"))
+    rest = map(re.escape, re.split(r"\*+", pattern[bool(start) :]))
     return bool(re.fullmatch(start + "[^.]*".join(rest), host))
 
 

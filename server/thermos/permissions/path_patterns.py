@@ -8,12 +8,17 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby, takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from thermos.core.secret_files import plain_name
-from thermos.permissions.rules import Rule, Source
+from thermos.permissions.rules import Rule, Source, excess_of
+from thermos.util.errors import ThermosError
 from thermos.util.files import folded
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_STARS = re.compile(r"(\\.|(?<![^/!])\*\*(?![^/\s]))|\*+")
 _WILDCARD = re.compile(r"[*?\[\\]")
 _ANCHOR = re.compile(r"//|~(?:/|$)|/|(?=[A-Za-z]:/)|(?:\./)?(?:\.\./)+")
 _WINDOWS_PATH = re.compile(r"[^/]*\\[^\[\]?!# ][^/]*")
@@ -25,14 +30,28 @@ def _key(path: Path) -> str:
     return f"{plain_name(text) if sys.platform == 'win32' else text}/".lstrip("/")
 
 
-def ignore_patterns(lines: Iterable[str]) -> list[Any]:
-    """Like Git, it skips a malformed line."""
+def compiled(lines: Iterable[str]) -> "GitIgnoreSpec":
+    """Raises ValueError for a line that is malformed. The caller has checked `excess_of`."""
     from pathspec import GitIgnoreSpec
 
+    # Inside a name, a run of stars means what one does, but would be matched as many.
+    single = [_STARS.sub(lambda match: match[1] or "*", line) for line in lines]
+    try:
+        return GitIgnoreSpec.from_lines(single, backend="simple")
+    except re.error as error:
+        raise ValueError(error.msg) from error
+
+
+def ignore_patterns(lines: Iterable[str]) -> list[Any]:
+    """Like Git, it skips a malformed line. It also skips one that is past the limits."""
+    return _well_formed(line for line in lines if not excess_of(line))
+
+
+def _well_formed(lines: Iterable[str]) -> list[Any]:
     patterns: list[Any] = []
     for line in lines:
-        with suppress(ValueError, re.error):
-            patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
+        with suppress(ValueError):
+            patterns += compiled([line]).patterns
     return patterns
 
 
@@ -50,7 +69,7 @@ class PathPatterns:
             literal = re.sub(r"(?<!\\)\[|\\$", r"\\\g<0>", line)
             # Git takes a comment after a pattern for part of it, which would then deny nothing.
             spellings = dict.fromkeys((line, literal, re.sub(r"\s+#.*", "", line)))
-            found = ignore_patterns(map(folded, spellings))
+            found = _well_formed(map(folded, spellings))
             patterns += found
             self._labels += [label] * len(found)
         self._spec = GitIgnoreSpec(patterns, backend="simple")
@@ -60,18 +79,22 @@ class PathPatterns:
         """The label of the line that covers the path."""
         if not (key := _key(path)).startswith(self._base) or key == self._base:
             return None
-        return self._label_of(key[len(self._base) : None if is_folder else -1])
+        relative, end = key[len(self._base) : None if is_folder else -1], 0
+        # As in Git, nothing is excepted inside a folder that is covered as a whole.
+        while end := relative.find("/", end, -1) + 1:
+            if label := self._label_of(relative[:end]):
+                return label
+        return self._label_of(relative)
 
     def _look_up(self, relative: str) -> str | None:
-        # As in Git, nothing is excepted inside a folder that is covered as a whole.
-        parent = relative[: relative.rfind("/", 0, -1) + 1]
-        if parent and (label := self._label_of(parent)):
-            return label
         result = self._spec.check_file(relative, separators=())
         return self._labels[result.index or 0] if result.include else None
 
 
 def for_ignore_file(folder: Path, lines: Sequence[str], label: str) -> Iterator[PathPatterns]:
+    lines = [line for line in lines if not line.lstrip().startswith("#")]
+    if excess := next(filter(None, map(excess_of, lines)), None):
+        raise ThermosError(excess)
     # To Git, `a/**` covers what the folder holds but not the folder, so exceptions can follow.
     tidied = (
         re.sub(r"(?<=/\*\*)$", "/*", re.sub(r"^(!?)\./", r"\1/", x)) for x in map(_tidy, lines)

@@ -11,6 +11,8 @@ from attrs import frozen
 Effect = Literal["deny", "ask", "allow"]
 Subject = Literal["tool", "read", "write", "command", "site", "subagent", "skill"]
 
+_LONGEST_PATTERN = 1_000
+_MOST_WILDCARDS = 8
 _RULE = re.compile(r"([^(]*)(?:\((.*?)\)?)?", re.DOTALL)
 _PARAMETER = re.compile(
     r"(model|isolation|subagent_type|run_in_background|dangerouslyDisableSandbox|file_path|url"
@@ -74,13 +76,29 @@ class Rule:
         """Not for paths, where the order of the rules matters."""
         return any(fnmatchcase(value.lower(), each) for each in self.patterns)
 
+    @property
+    def excess(self) -> str | None:
+        return excess_of(self.specifier) if self.subject in ("read", "write", "site") else None
+
     def why_unmatched(self) -> str | None:
+        if excess := self.excess:
+            return excess
         if self.subject != "tool" and _PARAMETER.match(self.specifier):
             return "Thermos does not match a tool's parameters"
         is_known = self.name in _TOOLS or self.name == "remember" or subject_of(self.name)
         if not (is_known or re.search(r"[_*?]", self.name)):
             return "Thermos has no tool of that name"
         return None
+
+
+def excess_of(pattern: str) -> str | None:
+    """The limit that it passes, if any. Each wildcard multiplies the time that a match may take."""
+    if len(pattern) > _LONGEST_PATTERN or len(re.findall(r"\*+", pattern)) > _MOST_WILDCARDS:
+        return (
+            f"a pattern may have at most {_LONGEST_PATTERN:,} characters and "
+            f"{_MOST_WILDCARDS} wildcards"
+        )
+    return None
 
 
 def subject_of(name: str) -> Subject | None:

@@ -15,6 +15,7 @@ from attrs import field, frozen
 from thermos.core.messages import Json
 from thermos.providers.common.base import CredentialSource, FailureKind, ProviderError
 from thermos.providers.common.optional import refused_option
+from thermos.util.files import nests_within
 
 _DETAIL_LIMIT = 400
 _WORDING_LIMIT = 20_000
@@ -150,7 +151,7 @@ class Failures:
             )
         try:
             body = json.loads(text)
-        except ValueError:
+        except (ValueError, RecursionError):
             body = _page_title(text)
         error = self.from_body(body, status, _retry_after(headers))
         if error.retry_after is None and headers.get("x-should-retry") == "false":
@@ -249,6 +250,8 @@ def _kind(status: int, wording: str, retry_after: float | None) -> FailureKind:
 
 
 def _innermost(body: Any) -> Json:
+    if not nests_within(body):
+        return {"message": "an error that is nested too deeply to read"}
     if isinstance(body, list) and body:
         return _innermost(body[0])
     if not isinstance(body, dict):
@@ -265,7 +268,7 @@ def _innermost(body: Any) -> Json:
     if not (isinstance(metadata, dict) and (raw := metadata.get("raw"))):
         return body
     # OpenRouter's own message is only "Provider returned error".
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, RecursionError):
         raw = json.loads(raw)
     upstream = _innermost(raw)
     return body | {
@@ -277,7 +280,7 @@ def _innermost(body: Any) -> Json:
 def _page_title(text: str) -> str:
     if not text.lstrip().startswith("<"):
         return text
-    title = re.search(r"<title[^>]*>([^<]*)", text, re.IGNORECASE)
+    title = re.search(r"<title[^>]*>([^<]*)", text[:_WORDING_LIMIT], re.IGNORECASE)
     return f"a web page titled “{title[1].strip()}”" if title else "a web page"
 
 
@@ -304,5 +307,5 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         # Measured on the server's own clock, which may differ from ours.
         then, now = (parsedate_to_datetime(headers[name]) for name in ("retry-after", "date"))
         return max(0.0, (then - now).total_seconds())
-    except (KeyError, ValueError, TypeError):
+    except (KeyError, ValueError, TypeError, OverflowError):
         return None

@@ -1,6 +1,7 @@
 """A log's entries, one line in memory at a time."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from thermos.util.errors import ThermosError
 
 Entry = dict[str, Any]
 
+_LONGEST_LINE = 128 * 2**20
+_NOT_BLANK = re.compile(r"\S")
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -20,7 +23,9 @@ def entries(path: Path) -> Iterator[tuple[int, Entry]]:
     """With their line numbers."""
     try:
         with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), b""), 1):
+                if len(line) > _LONGEST_LINE:
+                    raise damaged(path, number, f"is longer than {_LONGEST_LINE // 2**20} MB")
                 try:
                     for entry in _objects(line.decode("utf-8-sig", "replace")):
                         yield number, entry
@@ -34,9 +39,9 @@ def entries(path: Path) -> Iterator[tuple[int, Entry]]:
 
 def _objects(line: str) -> Iterator[Entry]:
     """Two processes that append to one log can leave two on a line."""
-    while line := line.lstrip():
-        entry, end = _decode(line)
+    end = 0
+    while start := _NOT_BLANK.search(line, end):
+        entry, end = _decode(line, start.start())
         if not isinstance(entry, dict):
             raise ValueError
         yield entry
-        line = line[end:]

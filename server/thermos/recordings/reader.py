@@ -16,6 +16,7 @@ _NO_REQUEST = "<synthetic>"
 """The model of a reply that Claude Code wrote itself, such as an error."""
 _EXCERPT_CHARACTERS = 500
 _MOST_TOKENS = 10**9
+_BAD_FIELDS = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 _compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 
@@ -26,7 +27,7 @@ def read_recording(path: Path, *, sizes_only: bool = False) -> Recording:
         if entry.get("type") in ("user", "assistant") and not entry.get("isSidechain"):
             try:
                 builder.add(entry)
-            except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+            except _BAD_FIELDS:
                 raise damaged(path, line, "lacks a field, or has one of the wrong kind") from None
     return Recording(builder.session_id, builder.turns, builder.compactions)
 

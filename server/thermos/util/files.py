@@ -81,7 +81,7 @@ def decode_text(data: bytes) -> str:
 def parse_jsonc(text: str) -> Any:
     """JSON with comments and trailing commas. Raises ValueError, naming the line."""
     with suppress(RecursionError):
-        if _nests_within(value := _parsed(text), MAX_NESTING):
+        if nests_within(value := _parsed(text)):
             return value
     raise ValueError(f"it is nested too deeply, past {MAX_NESTING} levels")
 
@@ -94,12 +94,12 @@ def _parsed(text: str) -> Any:
     return json5.loads(text)
 
 
-def _nests_within(value: object, levels: int) -> bool:
+def nests_within(value: object, levels: int = MAX_NESTING) -> bool:
     if isinstance(value, dict):
         value = list(value.values())
     if not isinstance(value, list):
         return True
-    return levels > 0 and all(_nests_within(each, levels - 1) for each in value)
+    return levels > 0 and all(nests_within(each, levels - 1) for each in value)
 
 
 def is_blank_jsonc(text: str) -> bool:

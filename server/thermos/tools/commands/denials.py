@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatch
 from itertools import islice, takewhile
@@ -12,7 +13,8 @@ from pathlib import Path
 from thermos.core.secret_files import user_home
 from thermos.tools.commands.readers import names, only_reads
 from thermos.tools.commands.shells import has_bash_syntax
-from thermos.tools.commands.words import Run, runs_in
+from thermos.tools.commands.syntax import UnclearCommandError, multiplies_matches
+from thermos.tools.commands.words import NUMBERS, Run, runs_in
 from thermos.tools.core.base import ApprovalRequirement, DeniedError, ToolContext
 from thermos.tools.core.paths import is_unknown_share, lifting_needs, require_allowed, show
 from thermos.tools.core.sites import require_site_allowed
@@ -49,6 +51,10 @@ _SEARCH_OPTION = re.compile(r"-[ABCmtg]|--(type|glob|include|regexp)=?")
 _STARTS_ELSEWHERE = re.compile(r"cd +(\w[\w./-]*) *&&((?:[^;&|\n]|&&|>&|\|(?!\|))*)")
 _MOST_FOLDERS = 32
 _MOST_ENTRIES = 5_000
+_MOST_SECONDS = 5
+_UNCHECKED = ApprovalRequirement(
+    "The command is too large or too deeply nested for Thermos to check", even_on_auto=True
+)
 
 PathJudge = Callable[[Path, Run, bool], Iterable[ApprovalRequirement]]
 
@@ -72,7 +78,13 @@ def check_command(
         variables,
         is_bash=has_bash_syntax(context.settings.shell),
     )
-    return tuple(dict.fromkeys(need for run in runs for need in check.needs(run)))
+    needs: list[ApprovalRequirement] = []
+    for run in runs:
+        try:
+            needs += check.needs(run)
+        except UnclearCommandError:
+            needs.append(_UNCHECKED)
+    return tuple(dict.fromkeys(needs))
 
 
 class _Check:
@@ -86,12 +98,15 @@ class _Check:
         self._opens_names = opens_names
         # A cd may fail or be skipped, so each folder that the shell may be in is considered.
         self._folders = [start]
+        self._deadline = time.thread_time() + _MOST_SECONDS
 
     def require_command_allowed(self, line: str) -> None:
         if rule := self._denials.of("command", line):
             raise DeniedError("this command", rule)
 
     def needs(self, run: Run) -> Iterator[ApprovalRequirement]:
+        if run.is_unknown:
+            raise UnclearCommandError
         for word in run.reads:
             yield from self._touch(word, run, certain=True)
         for word in run.writes:
@@ -112,7 +127,16 @@ class _Check:
                 yield from self._touch(word, run)
         if run.program in ("cd", "pushd"):
             reached = (x for word in run.words[1:] or ("~",) for x in self._paths(word, run))
-            self._folders = list(dict.fromkeys([*self._folders, *reached]))[:_MOST_FOLDERS]
+            self._enter(reached)
+
+    def _enter(self, reached: Iterable[Path]) -> None:
+        """The first is where the shell is if every cd succeeds. It may not exist yet."""
+        tidied = (Path(os.path.normpath(each)) for each in reached)
+        first, *others = dict.fromkeys([*tidied, *self._folders])
+        existing = [*filter(os.path.isdir, others)]
+        self._folders = [*dict.fromkeys([first, *existing, *others])][:_MOST_FOLDERS]
+        if len(existing) >= _MOST_FOLDERS:
+            raise UnclearCommandError
 
     def _arguments(self, run: Run) -> Iterator[ApprovalRequirement]:
         name, arguments = run.program, list(run.words[1:])
@@ -210,7 +234,7 @@ class _Check:
                 yield from lifting_needs(path, self._context)
 
     def _paths(self, word: str, run: Run) -> Iterator[Path]:
-        is_pattern = word not in run.quoted and re.search(r"[*?\[]", word)
+        expands = word not in run.quoted
         word = re.sub(r"^~(?=/|$)", lambda _: self._home.as_posix(), word)
         if sys.platform == "win32":
             word = re.sub(r"^/([a-zA-Z])/", r"\1:/", word)  # As Git Bash writes it.
@@ -221,10 +245,13 @@ class _Check:
             or is_unknown_share(Path(word), self._context)
         ):
             return
+        pattern = NUMBERS.sub("[0-9]*", word) if expands else ""
         for folder in self._folders:
+            if time.thread_time() > self._deadline or multiplies_matches(pattern):
+                raise UnclearCommandError
             yield folder / word
-            if is_pattern:
-                matches = glob.iglob(word, root_dir=folder)  # noqa: PTH207 (also absolute ones)
+            if re.search(r"[*?\[]", pattern):
+                matches = glob.iglob(pattern, root_dir=folder)  # noqa: PTH207 (also absolute ones)
                 yield from (folder / each for each in islice(matches, _MOST_ENTRIES))
 
 

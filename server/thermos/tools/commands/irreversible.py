@@ -96,7 +96,7 @@ def _effects(run: Run) -> Iterator[ApprovalRequirement]:
 
 def _line(run: Run) -> str:
     """With no space inside a word, the text of a message cannot pass for an option."""
-    return " ".join(re.sub(r"\s", "_", word) or "_" for word in (run.program, *run.words[1:]))
+    return " ".join(re.sub(r"\s", "_", word[:100]) or "_" for word in (run.program, *run.words[1:]))
 
 
 def _uses(run: Run) -> tuple[Use, ...]:

@@ -179,7 +179,7 @@ def approved_prefix(words: Sequence[str]) -> Sequence[str] | None:
         if words[length] in _EXACT_SUBCOMMANDS and name not in _HAS_SUBCOMMANDS:
             return None
         length += 1
-    plain = (*name.split(), *words[length:])
+    plain = (*name.split(" "), *words[length:])
     if name in _EXACT or readers.has_writing_form(plain) or readers.sweeps(plain):
         return None
     return words[:length]

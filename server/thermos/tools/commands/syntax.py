@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
+from thermos.util.syntax_trees import parse_within
+
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 _LONGEST_COMMAND = 10_000
+_PARSING_SECONDS = 1
 _CONTAINERS = {"program", "list", "pipeline", "subshell", "redirected_statement"}
 _PUNCTUATION = {"&&", "||", "|", "|&", ";", "&", "(", ")", "comment"}
 _WORDS = {"word", "number", "string", "raw_string", "concatenation"}
@@ -103,9 +106,14 @@ def split_command(command: str) -> list[Segment]:
 
 
 def parse(source: bytes) -> "Node":
-    from tree_sitter import Parser
+    if root := parse_within(_bash(), source.translate(_ASCII_STAND_INS), _PARSING_SECONDS):
+        return root
+    raise UnclearCommandError(_UNPARSED)
 
-    return Parser(_bash()).parse(source.translate(_ASCII_STAND_INS)).root_node
+
+def multiplies_matches(pattern: str) -> bool:
+    """As in `*/../*`, where each further wildcard matches the whole folder again."""
+    return any("/../" in part for part in re.split(r"[*?\[]", pattern)[1:-1])
 
 
 @cache
@@ -177,7 +185,8 @@ def _word(text: str) -> Word:
         return Word(plain)
     pattern = _QUOTED.sub(lambda match: glob.escape(_unquote(match)), text)
     # Shells differ on these. In some, `.*` matches `..` and `**` goes down into every folder.
-    if re.search(r"\[|\*\*|^~[^/]|[=:]~", unquoted) or re.search(r"(^|/)\.[^/]*[*?]", plain):
+    differs = re.search(r"\[|\*\*|^~[^/]|[=:]~", unquoted) or re.search(r"(^|/)\.[^/]*[*?]", plain)
+    if differs or multiplies_matches(plain):
         raise UnclearCommandError("has a wildcard or ~ that may name any file")
     return Word(plain, pattern if plain[0] != "~" or text[0] == "~" else f"./{pattern}")
 

@@ -1,6 +1,6 @@
 """Finds every program that a command line runs, with its words, as far as the line shows them.
 
-Unlike `syntax`, which vouches for plain commands only, this never gives up.
+Unlike `syntax`, which vouches for plain commands only, this gives up only past its limits.
 """
 
 import re
@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
-from attrs import evolve, frozen
+from attrs import define, evolve, frozen
 
-from thermos.tools.commands.syntax import parse
+from thermos.tools.commands.syntax import UnclearCommandError, parse
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -33,8 +33,13 @@ _SEPARATOR = re.compile(r"[;&|\n(){}`]+")
 _ROUGH_WORD = re.compile(r""">+|(?:"[^"]*"|'[^']*'|[^\s<>])+""")
 _DEEPEST = 5
 _MOST_WRAPPED = 16
-_LONGEST_VALUE = 2_000
 _MOST_ALTERNATIVES = 256
+_MOST_BRACES = 32
+_MOST_WORDS = 20_000
+_MOST_CHARACTERS = 500_000
+_QUOTED = re.compile(r"""\\.|'[^']*'|"[^"]*"|\$\{""")
+NUMBERS = re.compile(r"\{\d{1,9}\.\.\d{1,9}(\.\.\d{1,9})?\}")
+"""A long range of them stays in its word."""
 
 
 @frozen
@@ -51,6 +56,8 @@ class Run:
     quoted: frozenset[str] = frozenset()
     """The words in which the shell expands no wildcard."""
     piped: bool = False
+    is_unknown: bool = False
+    """It stands for the rest of a line that is too large or deep to follow."""
 
     @property
     def program(self) -> str:
@@ -58,25 +65,53 @@ class Run:
         return re.sub(r"\.(exe|cmd|bat)$", "", name.lower())
 
 
-def runs_in(
-    command: str, variables: Mapping[str, str], *, is_bash: bool, depth: int = 0
+@define
+class _Budget:
+    """Variables, braces and nested shells can each multiply a short line."""
+
+    words: int = _MOST_WORDS
+    characters: int = _MOST_CHARACTERS
+
+    def spend(self, words: int, characters: int) -> None:
+        self.words -= words
+        self.characters -= characters
+        _require(self.words >= 0 and self.characters >= 0)
+
+
+def _require(is_within_limit: bool) -> None:
+    if not is_within_limit:
+        raise UnclearCommandError
+
+
+def runs_in(command: str, variables: Mapping[str, str], *, is_bash: bool) -> Iterator[Run]:
+    try:
+        yield from _runs(command, variables, is_bash, 0, _Budget())
+    except UnclearCommandError:
+        yield Run(is_unknown=True)
+
+
+def _runs(
+    command: str, variables: Mapping[str, str], is_bash: bool, depth: int, budget: _Budget
 ) -> Iterator[Run]:
+    _require(depth <= _DEEPEST)
+    budget.spend(1, len(command))
     known, command = dict(variables), command.encode("utf-8", "replace").decode()
-    found = _parsed(command, known) if is_bash else _rough(command.replace("\\", "/"))
+    found = _parsed(command, known, budget) if is_bash else _rough(command.replace("\\", "/"))
     printed = ""
     for run in (inner for each in found for inner in _unwrapped(each)):
+        budget.spend(len(run.words), 0)
         yield run
         if run.piped and run.program in ("echo", "printf", "cat"):
             printed = run.given or " ".join(run.words[1:])
-        if _SHELL.fullmatch(run.program) and depth < _DEEPEST:
+        if _SHELL.fullmatch(run.program):
             script = [word for word in run.words[1:] if not re.fullmatch(r"-\w*|/\w", word)]
             texts = {*script, " ".join(run.words[len(run.words) - len(script) :]), run.given}
             texts.add(printed if run.piped else "")
             for text in sorted(filter(None, texts)):
-                yield from runs_in(text, known, is_bash=is_bash, depth=depth + 1)
+                yield from _runs(text, known, is_bash, depth + 1, budget)
 
 
-def _parsed(command: str, known: dict[str, str]) -> Iterator[Run]:
+def _parsed(command: str, known: dict[str, str], budget: _Budget) -> Iterator[Run]:
     source = command.replace("\\\n", "").encode()
     root = parse(source)
 
@@ -84,7 +119,7 @@ def _parsed(command: str, known: dict[str, str]) -> Iterator[Run]:
         return source[node.start_byte : node.end_byte].decode("utf-8", "replace")
 
     def words(nodes: "list[Node]") -> tuple[str, ...]:
-        return tuple(word for node in nodes for word in _expanded(text(node), known))
+        return tuple(word for node in nodes for word in _expanded(text(node), known, budget))
 
     stack = [(root, False)]
     while stack:
@@ -115,8 +150,9 @@ def _parsed(command: str, known: dict[str, str]) -> Iterator[Run]:
             yield Run(writes=target) if writing else Run(reads=target)
         elif node.type in ("variable_assignment", "for_statement") and values:
             name = node.child_by_field_name("name") or node.child_by_field_name("variable")
-            yield Run(mentions=(items := words(values)))
-            known[text(name) if name else ""] = " ".join(items)[:_LONGEST_VALUE]
+            budget.spend(len(items := words(values)), 0)
+            yield Run(mentions=items)
+            known[text(name) if name else ""] = " ".join(items)
     if root.has_error:
         yield from _rough(command)
 
@@ -129,19 +165,33 @@ def _rough(command: str) -> Iterator[Run]:
         yield Run(tuple(word for word in found if word[:1] != ">"), writes=targets)
 
 
-def _expanded(word: str, known: Mapping[str, str]) -> list[str]:
-    import bracex
+def _expanded(word: str, known: Mapping[str, str], budget: _Budget) -> list[str]:
+    def value(match: re.Match[str]) -> str:
+        budget.spend(0, len(found := known.get(match[1], match[0])))
+        return found
 
     if not word.startswith("'"):
-        word = _VARIABLE.sub(lambda match: known.get(match[1], match[0]), word)
-    choices = [re.sub(r"""^\$(?=['"])""", "", word)]
-    if "{" in word and word[0] not in "'\"":
-        with suppress(bracex.ExpansionLimitException, RecursionError):
-            choices = bracex.expand(choices[0], keep_escapes=True, limit=_MOST_ALTERNATIVES)
+        word = _VARIABLE.sub(value, word)
+    budget.spend(0, len(word))
     with suppress(ValueError):
         if not re.search(r"\$\(|`|^[<>]\(", word):
+            choices = _alternatives(re.sub(r"""^\$(?=['"])""", "", word))
+            budget.spend(0, sum(map(len, choices[1:])))
             return [each for choice in choices for each in shlex.split(choice)]
     return [word.strip("'\"")]
+
+
+def _alternatives(word: str) -> list[str]:
+    import bracex
+
+    if "{" not in (unquoted := _QUOTED.sub("", word)) or not re.search(r",|\.\.", unquoted):
+        return [word]
+    _require(word.count("{") <= _MOST_BRACES)
+    try:
+        return bracex.expand(word, keep_escapes=True, limit=_MOST_ALTERNATIVES)
+    except bracex.ExpansionLimitException:
+        _require("{" not in NUMBERS.sub("", unquoted))
+        return [word]
 
 
 def _unwrapped(run: Run) -> Iterator[Run]:
@@ -150,7 +200,8 @@ def _unwrapped(run: Run) -> Iterator[Run]:
     for start in starts:
         yield (inner := evolve(run, words=run.words[start:]))
         found = (start + each for each in _inner_starts(inner))
-        starts += [each for each in found if each not in starts][: _MOST_WRAPPED - len(starts)]
+        starts += [each for each in found if each not in starts]
+        _require(len(starts) <= _MOST_WRAPPED)
         words = inner.words
         if inner.program == "git" and words[1:] and words[1].startswith("-"):
             while words[1:] and words[1].startswith("-"):

@@ -11,7 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from thermos.permissions.path_patterns import ignore_patterns
+from thermos.permissions.path_patterns import compiled, ignore_patterns
+from thermos.permissions.rules import excess_of
 from thermos.util.errors import ThermosError
 from thermos.util.files import decode_text
 
@@ -26,7 +27,7 @@ DEPENDENCY_FOLDERS = (
 MOST_FILE_BYTES = 10 * 2**20
 """A checkpoint leaves out a larger file, unless a call names it."""
 _IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore", ".rgignore")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _MOST_GLOBS = 64
 
 _Ignores = tuple[tuple[Path, "GitIgnoreSpec"], ...]
@@ -108,13 +109,14 @@ def expand_braces(glob: str) -> list[str]:
 
 def glob_filter(glob: str | None, root: Path, workspace: Path) -> Callable[[Path], bool]:
     """A glob with a slash may start at the folder in question or at the workspace."""
-    from pathspec import GitIgnoreSpec
-
     if not glob:
         return lambda path: True
+    globs = expand_braces(glob.removeprefix("!"))
+    if excess := next(filter(None, map(excess_of, globs)), None):
+        raise ThermosError(f"The glob is too large: {excess}.")
     try:
-        spec = GitIgnoreSpec.from_lines(expand_braces(glob.removeprefix("!")))
-    except (ValueError, re.error) as error:
+        spec = compiled(globs)
+    except ValueError as error:
         raise ThermosError(f"{glob} is not a valid glob.") from error
     bases = {root, workspace}
     return lambda path: (

@@ -23,6 +23,7 @@ from thermos.tools.shell.runner import policy_for
 DEFAULT_TIMEOUT = 300
 _STARTUP_SECONDS = 1.0
 _TITLE_LENGTH = 100
+_LONGEST_COMMAND = 100_000
 _SHORT_COMMAND = 80
 """Assessing one takes less time than handing it to a thread."""
 
@@ -51,6 +52,10 @@ async def _prepare(arguments: Json, context: ToolContext) -> Action:
     timeout = arguments.get("timeout") or (UNTIL_SECONDS if until else DEFAULT_TIMEOUT)
     if not command:
         raise ToolError("The command is empty.")
+    if len(command) > _LONGEST_COMMAND:
+        raise ToolError(
+            f"A command may have at most {_LONGEST_COMMAND:,} characters. Write it to a file."
+        )
     if timeout < 0:
         raise ToolError("The timeout must be a positive number of seconds.")
     jobs, policy = context.resources.get(Jobs), policy_for(context)
@@ -92,7 +97,7 @@ async def _prepare(arguments: Json, context: ToolContext) -> Action:
         async with accepting_changes():
             return await run(progress)
 
-    is_quick = len(command) <= _SHORT_COMMAND and "*" not in command
+    is_quick = len(command) <= _SHORT_COMMAND and {*command}.isdisjoint("*?[{$")
     if is_quick and context.denials.is_empty and context.approvals != "sandboxed":
         assessment = assess_call(command, change_folder, access, context)
     else:

@@ -5,11 +5,13 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from thermos.tools.core.base import ToolError
+from thermos.util.syntax_trees import parse_within
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _LONGEST_HEADING = 160
+_MOST_SECONDS, _DEEPEST = 3, 100
 _FUNCTION_VALUE = "value: [(arrow_function) (function_expression)]"
 _SCRIPT = f"""(function_declaration) (generator_function_declaration) (class_declaration)
     (abstract_class_declaration) (method_definition) (interface_declaration) (enum_declaration)
@@ -47,14 +49,17 @@ _BY_EXTENSION = {each: grammar for names, grammar in _GRAMMARS.items() for each 
 
 
 def outline(text: str, shown: str) -> str:
-    from tree_sitter import Language, Parser, Query, QueryCursor
+    from tree_sitter import Language, Query, QueryCursor
 
     if not (grammar := _BY_EXTENSION.get(PurePosixPath(shown).suffix[1:].lower())):
         raise ToolError(f"There is no outline for {shown}. Search it, or read a part of it.")
     package, function, patterns = grammar
     language = Language(getattr(import_module(f"tree_sitter_{package}"), function)())
-    tree = Parser(language).parse(text.encode("utf-8", "replace"))
-    found = QueryCursor(Query(language, f"[{patterns}] @it")).captures(tree.root_node)
+    if not (root := parse_within(language, text.encode("utf-8", "replace"), _MOST_SECONDS)):
+        raise ToolError(f"{shown} takes over {_MOST_SECONDS} s to outline. Search it instead.")
+    cursor = QueryCursor(Query(language, f"[{patterns}] @it"))
+    cursor.set_max_start_depth(_DEEPEST)
+    found = cursor.captures(root)
     lines = text.removesuffix("\n").split("\n")
     rows: dict[int, str] = {}
     for node in sorted(found.get("it", []), key=lambda each: each.start_byte):
