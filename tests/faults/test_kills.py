@@ -63,6 +63,7 @@ async def attempt(player, forks, phase, chance, sizes):
 
 def place_of(forks):
     where = forks.read()[1]
+    where = re.sub(r"[0-9a-f]{12,}", "ID", where)
     return "a workspace file" if re.search(r"^\.thermos-|\.txt$", where) else where
 
 
