@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import groupby, islice
 from os.path import commonprefix
 from pathlib import Path
@@ -33,13 +34,13 @@ async def _prepare(arguments: Json, context: ToolContext) -> Action:
 
 
 def _list(target: CheckedPath, glob: str | None, depth: int, context: ToolContext) -> str:
-    workspace = context.workspace
+    workspace, is_private = context.workspace, cache(partial(lies_in_private, context=context))
 
     def is_hidden(path: Path, is_folder: bool) -> bool:
         if 0 < depth < len(path.parts) - len(target.path.parts):
             return True
         return is_denied_in(target, path, context, is_folder=is_folder) or (
-            not target.needs and lies_in_private(path.parent, context)
+            not target.needs and is_private(path.parent)
         )
 
     target.confirm()
