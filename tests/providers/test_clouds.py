@@ -1,6 +1,7 @@
 """Tasks on each simulated cloud: the prefix, pings, the bill, and credentials that expire."""
 
 import json
+import socket
 import sys
 
 import pytest
@@ -187,3 +188,21 @@ async def test_loading_and_listing_look_for_no_credentials(user):
     listed = await user.rig.client.call("listModels", profile="main")
     assert "does not list" in json.dumps(listed)
     assert len(user.secrets) == 1 and not user.rig.sim.listings
+
+
+@only("bedrock")
+async def test_a_credentials_service_that_is_down_is_no_reason_to_sign_in(user, monkeypatch):
+    from botocore import credentials, utils
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        source = credentials.ContainerProvider({"AWS_CONTAINER_CREDENTIALS_FULL_URI": address})
+        resolver = credentials.CredentialResolver([source])
+        monkeypatch.setattr(credentials, "create_credential_resolver", lambda *_, **__: resolver)
+        monkeypatch.setattr(utils.ContainerMetadataFetcher, "RETRY_ATTEMPTS", 1)
+        await user.rig.connect()
+        config = user.rig.client.controller.config
+        with pytest.raises(ProviderError, match="Check the network") as raised:
+            await config.endpoint(config.profile("main")).source.current()
+    assert raised.value.kind == "unreachable"

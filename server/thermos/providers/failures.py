@@ -15,6 +15,7 @@ from attrs import field, frozen
 from thermos.core.messages import Json
 from thermos.providers.common.base import CredentialSource, FailureKind, ProviderError
 from thermos.providers.common.optional import refused_option
+from thermos.util.errors import chain_of
 from thermos.util.files import nests_within
 
 _DETAIL_LIMIT = 400
@@ -187,9 +188,7 @@ class Failures:
         return failure
 
     def from_connection(self, error: BaseException, dropped: FailureKind = "cut") -> ProviderError:
-        causes = [error]
-        while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-            causes.append(cause)
+        causes = chain_of(error)
         names = {type(cause).__name__ for cause in causes}
         detail = self._clean(next((str(c) for c in reversed(causes) if str(c)), "timed out"))
         if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):

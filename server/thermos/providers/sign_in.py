@@ -12,7 +12,7 @@ from attrs import field, frozen
 from thermos.models.clouds import aws_scope
 from thermos.models.profile import Profile
 from thermos.providers.common.base import Credential, ProviderError
-from thermos.util.errors import ThermosError
+from thermos.util.errors import ThermosError, chain_of
 from thermos.util.extras import install_commands
 from thermos.util.interpreter import loading
 from thermos_protocol.catalog import Extra
@@ -154,6 +154,6 @@ class CloudSignIn:
         said = str(error.args[0] if error.args else "").strip().partition("\n")[0].rstrip(".")
         said = said[:_DETAIL_LIMIT] or f"no answer in {_TIMEOUT_SECONDS} seconds"
         problem = f"Thermos could not get {self.name} ({said})."
-        if any(_NETWORK_ERROR.search(type(each).__name__) for each in (error, error.__cause__)):
+        if any(_NETWORK_ERROR.search(type(each).__name__) for each in chain_of(error)):
             return ProviderError("unreachable", f"{problem} Check the network.")
         return ProviderError("auth", f"{problem} {self.remedy}")

@@ -1,4 +1,4 @@
-"""The error that users see."""
+"""The error that users see, and what lies behind an error."""
 
 
 class ThermosError(Exception):
@@ -11,3 +11,11 @@ class TaskLockedError(ThermosError):
 
 class TaskNotFoundError(ThermosError):
     """No stored task has that id."""
+
+
+def chain_of(error: BaseException) -> list[BaseException]:
+    """The error, then all that led to it. Some libraries wrap an error without `from`."""
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    return chain
