@@ -3,14 +3,14 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from thermos.core.messages import Json
 from thermos.hooks.definitions import Hook
 from thermos.hooks.scripts import PROJECT_VARIABLE, program_and_arguments
 from thermos.hooks.verdict import Verdict, failed, read_verdict
-from thermos.process.children import Child, kill, spawn
+from thermos.process.children import Child, collect, kill, spawn, wait_or_kill
 from thermos.tools.commands.shells import find_program, shell_name
 from thermos.tools.shell.runner import shell_command
 from thermos.util.background import wait_for
@@ -40,19 +40,15 @@ class HookProcesses:
                 command,
                 hook.source.folder,
                 {**environment, **variables, **_variables(hook)},
-                _collect(stdout),
+                collect(stdout, _MOST_BYTES + 1),
                 stdin=f"{text}\n".encode("utf-8", "replace"),
-                on_errors=_collect(stderr),
+                on_errors=collect(stderr, _MOST_BYTES + 1),
             )
         except (OSError, ValueError) as error:
             return failed(hook, f"could not start. {error}")
         self._children.append(child)
-        try:
-            if not await wait_for(child.exited, hook.timeout):
-                return failed(hook, f"did not finish within {hook.timeout:g} s, and was ended.")
-        finally:
-            if not child.exited.is_set():
-                await kill([child])
+        if not await wait_or_kill(child, child.exited, hook.timeout):
+            return failed(hook, f"did not finish within {hook.timeout:g} s, and was ended.")
         await wait_for(child.drained, _DRAIN_SECONDS)
         if child not in self._children:
             return failed(hook, "was stopped.")
@@ -91,10 +87,6 @@ def _variables(hook: Hook) -> dict[str, str]:
         "PYTHONIOENCODING": "utf-8",
         "CLAUDE_ENV_FILE": "",  # Where Claude Code started Thermos, it names that one's file.
     }
-
-
-def _collect(buffer: bytearray) -> Callable[[bytes], None]:
-    return lambda data: buffer.extend(data[: _MOST_BYTES + 1 - len(buffer)])
 
 
 def _text(data: bytearray) -> str:

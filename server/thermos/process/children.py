@@ -178,3 +178,16 @@ async def kill(children: Collection[Child]) -> None:
     for child in children:
         await wait_for(child.drained, 0.2)
         child._transport.close()
+
+
+async def wait_or_kill(child: Child, ended: asyncio.Event, seconds: float) -> bool:
+    """Whether that event of the child's came in time. A cancelled wait kills it too."""
+    try:
+        return await wait_for(ended, seconds)
+    finally:
+        if not ended.is_set():
+            await kill([child])
+
+
+def collect(buffer: bytearray, most: int) -> Callable[[bytes], None]:
+    return lambda data: buffer.extend(data[: most - len(buffer)])

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from thermos.models.profile import Profile
-from thermos.process.children import kill, spawn
+from thermos.process.children import collect, spawn, wait_or_kill
 from thermos.providers.common.base import Credential, ProviderError
 from thermos.tools.shell.runner import shell_command
 from thermos.util.background import wait_for
@@ -66,20 +66,15 @@ class KeyCommand:
 
     async def _run(self) -> str:
         output, errors = bytearray(), bytearray()
+        on_output, on_errors = collect(output, _MOST_BYTES), collect(errors, _MOST_BYTES)
         try:
             command, variables = shell_command(None, self._profile.key_command or "")
             environment = {**self._environ, **variables}
-            child = await spawn(
-                command, self._folder, environment, _collect(output), on_errors=_collect(errors)
-            )
+            child = await spawn(command, self._folder, environment, on_output, on_errors=on_errors)
         except (OSError, ValueError, ThermosError) as error:
             raise self._failure(f"could not start ({error})") from None
-        try:
-            if not await wait_for(child.exited, TIMEOUT_SECONDS):
-                raise self._failure(f"did not finish in {TIMEOUT_SECONDS:g} seconds")
-        finally:
-            if not child.exited.is_set():
-                await kill([child])
+        if not await wait_or_kill(child, child.exited, TIMEOUT_SECONDS):
+            raise self._failure(f"did not finish in {TIMEOUT_SECONDS:g} seconds")
         await wait_for(child.drained, _DRAIN_SECONDS)
         key = _text(output)
         if child.exit_code:
@@ -91,10 +86,6 @@ class KeyCommand:
     def _failure(self, what: str) -> ProviderError:
         subject = f'The "keyCommand" of the Profile "{self._profile.name}"'
         return ProviderError("auth", f"{subject} {what}. {self.remedy}")
-
-
-def _collect(buffer: bytearray) -> Callable[[bytes], None]:
-    return lambda data: buffer.extend(data[: _MOST_BYTES - len(buffer)])
 
 
 def _text(data: bytearray) -> str:

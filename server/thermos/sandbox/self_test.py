@@ -6,11 +6,10 @@ import tempfile
 from contextlib import aclosing
 from pathlib import Path
 
-from thermos.process.children import kill
+from thermos.process.children import wait_or_kill
 from thermos.sandbox.failures import setup_failure
 from thermos.sandbox.policy import SandboxError, SandboxPolicy, real
 from thermos.sandbox.session import Session
-from thermos.util.background import wait_for
 from thermos_protocol.catalog import SandboxStatus
 
 _SECONDS = 20
@@ -63,11 +62,9 @@ async def _probe(session: Session, root: Path) -> str | None:
         environment = {"HOME": str(root / "home")}
         watch = await session.start(probe, policy.workspace, environment, policy, printed.extend)
         try:
-            if not await wait_for(watch.child.drained, _SECONDS):
+            if not await wait_or_kill(watch.child, watch.child.drained, _SECONDS):
                 return f"A test command did not end within {_SECONDS} seconds."
         finally:
-            if not watch.child.drained.is_set():
-                await kill([watch.child])
             await watch.task
     lines = printed.decode(errors="replace").splitlines()
     if watch.child.exit_code or _EXPECTED not in lines:

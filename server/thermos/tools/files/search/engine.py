@@ -9,11 +9,10 @@ from pathlib import Path
 
 from attrs import Factory, define
 
-from thermos.process.children import kill, python_module, spawn
+from thermos.process.children import collect, python_module, spawn, wait_or_kill
 from thermos.process.programs import on_path
 from thermos.tools.core.base import ToolContext
 from thermos.tools.core.walk import expand_braces, repository_root
-from thermos.util.background import wait_for
 
 TIMEOUT_SECONDS = 30.0
 _MOST_BYTES = 100_000_000
@@ -50,22 +49,14 @@ class Engine:
     async def run(self, options: Sequence[str], paths: Sequence[str]) -> dict[str, list[bytes]]:
         """The rows that it prints for each file."""
         printed = bytearray()
-
-        def feed(data: bytes) -> None:
-            if len(printed) < _MOST_BYTES:
-                printed.extend(data)
-
+        feed = collect(printed, _MOST_BYTES)
         command, environment = self._command()
         workspace = self._context.workspace
         child = await spawn([*command, *options, "--", *paths], workspace, environment, feed)
-        try:
-            if not await wait_for(child.drained, TIMEOUT_SECONDS):
-                self.stopped = f"{TIMEOUT_SECONDS:g} s"
-            elif len(printed) >= _MOST_BYTES:
-                self.stopped = f"{_MOST_BYTES:,} bytes"
-        finally:
-            if not child.drained.is_set():
-                await kill([child])
+        if not await wait_or_kill(child, child.drained, TIMEOUT_SECONDS):
+            self.stopped = f"{TIMEOUT_SECONDS:g} s"
+        elif len(printed) >= _MOST_BYTES:
+            self.stopped = f"{_MOST_BYTES:,} bytes"
         self.failed |= child.exit_code == 2
         return await asyncio.to_thread(self._by_file, bytes(printed))
 
