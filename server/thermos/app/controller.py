@@ -16,6 +16,7 @@ from thermos.app.task import Task
 from thermos.config.profiles import save_profile
 from thermos.freshness.coordinator import Source
 from thermos.freshness.registry import Subscription
+from thermos.mcp.sign_ins import Vault
 from thermos.runtime import demo
 from thermos.runtime.client import Client as Client
 from thermos.runtime.client_servers import ClientServer as ClientServer
@@ -66,7 +67,9 @@ class TaskController:
         for task in self.tasks_in(workspace):
             task.staleness.coordinator.invalidate(source)
 
-    def configure(self, params: ConfigureParams) -> None:
+    def configure(self, params: ConfigureParams, vault: Vault) -> None:
+        if params.keeps_secrets:
+            self.config.mcp_sign_ins.vault = vault
         self.services.editor.is_present = bool(params.inspects)
         self.config.set_editor_settings(params.user, params.workspace)
         for task in self._tasks.values():

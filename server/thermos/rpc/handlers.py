@@ -65,9 +65,7 @@ class Handlers:
         return handle
 
     async def configure(self, params: p.ConfigureParams) -> None:
-        if params.keeps_secrets:
-            self._controller.config.mcp_sign_ins.vault = self._editor
-        self._controller.configure(params)
+        self._controller.configure(params, self._editor)
 
     async def set_keys(self, params: p.SetKeysParams) -> None:
         self._controller.set_keys(params.keys)
