@@ -9,6 +9,8 @@ from thermos.app.commands.words import Alerts
 from thermos.util.errors import ThermosError
 from thermos.util.figures import dollars
 
+BY_NAME = {each.name: each for each in COMMANDS}
+
 
 @pytest.fixture
 async def task(rig):
@@ -26,13 +28,13 @@ def context(rig, task):
 
 
 async def run(context, line):
-    command, argument = find_among(COMMANDS, line)
+    command, argument = find_among(BY_NAME, line)
     return await command.run(context, argument)
 
 
 @pytest.mark.parametrize("text", ["", "plan", "/planet", "/init", "/usr/bin/env is missing"])
 def test_other_text_is_a_message(text):
-    assert find_among(COMMANDS, text) is None
+    assert find_among(BY_NAME, text) is None
 
 
 async def test_refresh_prices_both_ways_and_changes_nothing_until_one_is_picked(rig, task, context):

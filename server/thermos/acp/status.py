@@ -16,7 +16,7 @@ from thermos.util.background import Background
 from thermos.util.errors import ThermosError
 from thermos_protocol.task import ChecklistItem, Retry, TaskState
 
-COMMANDS = (*table.COMMANDS, consenting.CONSENT)
+COMMANDS = {each.name: each for each in (*table.COMMANDS, consenting.CONSENT)}
 
 
 @define(eq=False)
@@ -74,10 +74,10 @@ class Status:
     async def _tell_commands(self) -> None:
         """Some clients refuse a command that is not listed, so workflows and skills are too."""
         controller, task = self._context.controller, self._context.task
-        completer = Completer(controller, [each.name for each in COMMANDS])
+        completer = Completer(controller, COMMANDS)
         found = await completer.commands(task.workspace.path, "", task.id)
         listed = {each.text[1:]: (each.detail or "", "anything to add") for each in found}
-        listed |= {each.name: (each.summary, each.hint) for each in COMMANDS}
+        listed |= {name: (each.summary, each.hint) for name, each in COMMANDS.items()}
         commands = [_command(name, *rest) for name, rest in listed.items()]
         self._updates.state(schema.AvailableCommandsUpdate(available_commands=commands))
 

@@ -127,7 +127,7 @@ class Driver:
 
     async def _act_on(self, entered: Entered) -> bool:
         """False where the text should go back into the box."""
-        if found := find_among(self._commands.by_name.values(), entered.text):
+        if found := find_among(self._commands.by_name, entered.text):
             command, argument = found
             self._transcript.say(f"> /{command.name}", "bold")
             await self._asker.follow(await command.run(argument))

@@ -68,7 +68,7 @@ class _Builder:
         if not (text := _text(content)):
             return
         if entry.get("isCompactSummary"):
-            self.compactions.append(Compaction(self._now, self._steps, self._kept(text), len(text)))
+            self.compactions.append(Compaction(self._now, self._steps, self._kept(text)))
         elif entry.get("isMeta") and self._step and self._step.calls and not self._message:
             # What a call loaded, such as a skill.
             self._step.calls[-1].result += self._kept(text)

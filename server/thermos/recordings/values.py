@@ -82,7 +82,6 @@ class Compaction:
     after_steps: int
     """How many of the recording's steps came before it."""
     summary: str
-    summary_size: int
 
 
 @frozen

@@ -1,8 +1,8 @@
 """The commands that all text front doors offer."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from thermos.app.commands import choosing, spending
 from thermos.app.commands.base import Command, CommandContext, Outcome
@@ -35,16 +35,11 @@ COMMANDS = (
 )
 
 
-class _Named(Protocol):
-    @property
-    def name(self) -> str: ...
+T = TypeVar("T")
 
 
-T = TypeVar("T", bound=_Named)
-
-
-def find_among(commands: Iterable[T], text: str) -> tuple[T, str] | None:
+def find_among(commands: Mapping[str, T], text: str) -> tuple[T, str] | None:
     """With its argument. Any other text is a message, which may name a workflow or a skill."""
     name, argument, *_ = (*text.split(maxsplit=1), "", "")
-    found = (each for each in commands if f"/{each.name}" == name.lower())
-    return next(((each, argument.strip()) for each in found), None)
+    found = commands.get(name[1:].lower()) if name.startswith("/") else None
+    return (found, argument.strip()) if found else None
