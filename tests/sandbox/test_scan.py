@@ -67,3 +67,13 @@ def test_over_random_changes(tmp_path, scanner, seed):
         root.mkdir(parents=True, exist_ok=True)
         time.sleep(0.005)  # The file system's clock may tick only so often.
         assert kept() == scanner(root)()
+
+
+def test_folders_that_swap_names_are_not_taken_for_each_other(tmp_path, scanner):
+    for name in ("a/inner/.git", "b/inner"):
+        (tmp_path / name).mkdir(parents=True)
+    (kept := scanner(tmp_path))()
+    time.sleep(0.01)
+    for old, new in ("ac", "ba", "cb"):
+        (tmp_path / old).rename(tmp_path / new)
+    assert kept() == {("git folder", tmp_path / "b/inner/.git")}
