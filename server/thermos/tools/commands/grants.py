@@ -65,4 +65,5 @@ def _runs_git(need: ApprovalRequirement) -> bool:
 
 def _is_about_file(need: ApprovalRequirement) -> bool:
     """The sandbox decides which files it reaches. To bash, /dev/tcp is the network."""
-    return any(x.subject != "command" and "/dev/" not in x.value for x in need.allowed_by)
+    paths = (each.value for each in need.allowed_by if each.subject != "command")
+    return any(not re.search("/dev/(tcp|udp)/", each) for each in paths)
