@@ -95,6 +95,12 @@ def test_a_command_past_a_limit_is_denied_or_asks(denying, line):
         assert any(need.even_on_auto for need in check_command(line, denying))
 
 
+def test_a_wildcard_with_too_many_matches_asks(denying, monkeypatch):
+    monkeypatch.setattr("thermos.tools.commands.denials._MOST_ENTRIES", 1)
+    (denying.workspace / "b.txt").write_text("")
+    assert [need.even_on_auto for need in check_command("cat *.txt", denying)] == [True]
+
+
 def test_a_large_but_ordinary_command_does_not_ask(denying):
     data = json.dumps([{"a": number, "b": "c"} for number in range(500)])
     steps = "".join(f"cd d{number} && make && cd ..; " for number in range(12))

@@ -253,6 +253,8 @@ class _Check:
             if re.search(r"[*?\[]", pattern):
                 matches = glob.iglob(pattern, root_dir=folder)  # noqa: PTH207 (also absolute ones)
                 yield from (folder / each for each in islice(matches, _MOST_ENTRIES))
+                if not self._denials.is_empty and next(matches, None):
+                    raise UnclearCommandError
 
 
 def _is_installed_program(path: Path) -> bool:
