@@ -36,6 +36,7 @@ from thermos.conversation.clearing import KEPT_STEPS
 from thermos.simulator import Call, Fault, Reply
 
 EXAMPLES = int(os.environ.get("THERMOS_TEST_EXAMPLES", "5"))
+IN_TERMINAL = LONG and sys.platform != "win32"
 
 texts = st.text(min_size=1, max_size=30).filter(str.strip)
 thinking = st.sampled_from([None, "", "Let me think."])
@@ -334,7 +335,7 @@ class Conversation(RuleBasedStateMachine):
         self.run(self.task.call("openTask"))
         self.allowed_runs += decision == "allow"
 
-    @precondition(lambda self: LONG and self.said and sys.platform != "win32")
+    @precondition(lambda self: IN_TERMINAL and self.said)
     @rule(thought=thinking)
     def go_on_in_the_terminal(self, thought):
         """Each takes seconds, since it is a process of its own."""
@@ -396,3 +397,24 @@ def test_every_request_extends_the_last_accepted_one(api, native_tools):
             suppress_health_check=list(HealthCheck),
         ),
     )
+
+
+def test_the_longer_steps_in_one_order():
+    """A few random examples may miss any of them."""
+    state = type("Conversation", (Conversation,), {"api": APIS[0], "native_tools": True})()
+    steps = [
+        *[lambda: state.use_hooks("kill", keep=True)] * (not IS_WINE),
+        *[state.use_the_sandbox] * (not WHY_NOT),
+        state.delete_another_task_and_take_back_an_edit,
+        lambda: state.let_old_results_be_cleared("Hmm."),
+        lambda: state.go_on_in_another_editor("allow", "Hmm."),
+        *[lambda: state.go_on_in_the_terminal("Hmm.")] * IN_TERMINAL,
+    ]
+    try:
+        for step in steps:
+            step()
+            state.every_request_extends_the_last()
+            state.each_approved_command_ran_once()
+        state.no_request_is_invalid()
+    finally:
+        state.teardown()
