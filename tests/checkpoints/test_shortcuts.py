@@ -110,6 +110,15 @@ async def test_files_that_change_between_hashing_and_storing_are_read_again(proj
     assert project.files() == {"a": b"twin", "b": b"longer", "d": b"d"}
 
 
+async def test_the_packed_trees_are_those_that_git_would_write(project):
+    names = ["a.b", "a/b/c/d", "a0", "a-/x", "é/x", "twin/b/c/d", *(f"big/{n}" for n in range(90))]
+    project.put(dict.fromkeys(names, b"1"))
+    await project.snapshot()
+    loose = (project.folder / "git" / "objects").glob("??/*")
+    kinds = [zlib.decompress(path.read_bytes()).split()[0] for path in loose]
+    assert b"commit" in kinds and b"tree" not in kinds
+
+
 async def test_an_unchanged_workspace_starts_no_git_and_still_records_named_files(
     project, commands
 ):

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from thermos.checkpoints import trees
 from thermos.checkpoints.shadow import GitError, Shadow, blob_id, join
 
 _BYTES_PER_PACK = 32 * 2**20
@@ -20,10 +21,11 @@ def stage(shadow: Shadow, files: Mapping[str, os.stat_result]) -> list[str]:
         theirs = pool.submit(_users_repository, shadow)
         options = ("--add", "--remove", "--replace", "--info-only", "-z", "--stdin")
         shadow.run("update-index", *options, stdin=join(files))
-        blobs = _indexed(shadow)
-        trees = pool.submit(shadow.run, "write-tree", "--missing-ok")  # The index remembers them.
-        held = shadow.line("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")
-        missing = {blobs[path] for path in files if path in blobs}.difference(held.split())
+        indexed = _indexed(shadow)
+        listing = shadow.line("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")
+        held, blobs = set(listing.split()), {path: blob for _, blob, path in indexed}
+        missing = {blobs[path] for path in files if path in blobs} - held
+        storing_trees = pool.submit(trees.store, shadow, indexed, held)
         with suppress(GitError):
             missing -= _copy(*theirs.result(), missing)
         sources = {
@@ -33,16 +35,16 @@ def stage(shadow: Shadow, files: Mapping[str, os.stat_result]) -> list[str]:
         }
         for stored in pool.map(lambda pack: _store(shadow, pack), _packs(sources, files)):
             missing -= stored
-        trees.result()
+        storing_trees.result()
     if left := [path for path, blob in blobs.items() if blob in missing]:
         shadow.run("update-index", "--force-remove", "-z", "--stdin", stdin=join(left))
     return left
 
 
-def _indexed(shadow: Shadow) -> dict[str, str]:
-    """The blob of each path."""
+def _indexed(shadow: Shadow) -> list[tuple[str, str, str]]:
+    """The mode, blob and path of each entry."""
     listing = os.fsdecode(shadow.run("ls-files", "--stage", "-z").stdout)
-    return {path: blob for blob, path in re.findall(r"\d+ (\w+) \d\t([^\0]*)\0", listing)}
+    return re.findall(r"(\d+) (\w+) \d\t([^\0]*)\0", listing)
 
 
 def _users_repository(shadow: Shadow) -> tuple[Shadow, set[str]]:
@@ -52,7 +54,7 @@ def _users_repository(shadow: Shadow) -> tuple[Shadow, set[str]]:
     seeing = shadow.with_variables(
         GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(objects.as_posix(), ensure_ascii=False)
     )
-    return seeing, set(_indexed(seeing.with_index(index)).values())
+    return seeing, {blob for _, blob, _ in _indexed(seeing.with_index(index))}
 
 
 def _copy(seeing: Shadow, offered: Set[str], wanted: Set[str]) -> Set[str]:

@@ -47,8 +47,12 @@ class GitError(ThermosError):
     pass
 
 
+def object_id(kind: bytes, data: bytes) -> str:
+    return hashlib.sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False).hexdigest()
+
+
 def blob_id(data: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+    return object_id(b"blob", data)
 
 
 def join(records: Iterable[str]) -> bytes:
