@@ -8,7 +8,7 @@ from benchmarks.panel.chat import IDLE, LONG_REPLY
 from benchmarks.panel.editor import Editor
 from benchmarks.panel.stopwatch import Shown
 from benchmarks.process import BenchmarkError
-from benchmarks.scale import fixtures
+from benchmarks.scale import fixtures, varied
 from benchmarks.scale.lab import Lab
 from thermos.simulator import Call, Fault, Reply
 
@@ -159,6 +159,27 @@ def many_tools(editor: Editor, count: int) -> None:
     _inputs(editor, use, "tool_9 ran", Shown(".input", f"{count} tools"), "/init")
 
 
+def others_inputs(editor: Editor, count: int) -> None:
+    varied.other_agents_inputs(editor.lab.workspace, count)
+    load = Call("load", {"name": "input-0"})
+    _inputs(editor, load, "job 0", Shown(".input", "input-", times=count), "/input-0")
+
+
+def many_models(editor: Editor, count: int) -> None:
+    editor.lab.provider.listed = models = varied.models(count)
+    button = editor.open().panel.get_by_role("button", name="Model:")
+    option = ".model-picker [role=option]"
+    editor.stopwatch.time("Open the picker", button.click, Shown(".model-picker", models[0].name))
+    found = Shown(option, models[-1].name, times=1), Shown(option, models[0].name, times=0)
+    editor.time_typing("Search it", models[-1].name, *found)
+
+
+def many_logs(editor: Editor, count: int) -> None:
+    varied.claude_logs(editor.lab.home.with_name("claude") / "projects", count)
+    button = editor.open().button("Compare with my Claude Code logs")
+    editor.stopwatch.time("Compare", button.click, Shown("dd", "$", times=3))
+
+
 def many_streams(editor: Editor, count: int) -> None:
     """Each reply is held after its first words, until all have begun."""
     window, provider = editor.open(), editor.lab.provider
@@ -182,4 +203,7 @@ SCENARIOS: dict[str, Callable[[Editor, int], None]] = {
     "skills": many_skills,
     "tools": many_tools,
     "streams": many_streams,
+    "others": others_inputs,
+    "models": many_models,
+    "logs": many_logs,
 }

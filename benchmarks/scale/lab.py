@@ -23,6 +23,11 @@ _PROBE_SECONDS = 0.02
 _STOPS_AT_SECONDS = (0.005, 0.1, 0.5)
 
 
+def require(holds: object, what: str) -> None:
+    if not holds:
+        raise BenchmarkError(f"Expected {what}.")
+
+
 class Figures(NamedTuple):
     wall_ms: float
     cpu_ms: float
@@ -105,12 +110,17 @@ class Lab(ExitStack):
     def _script(self, calls: Sequence[Call]) -> None:
         self.provider.script(*(Reply("Next.", calls=[call]) for call in calls), Reply("Done."))
 
-    def expect(self, task: str, text: str) -> None:
+    def last_message(self, task: str) -> str:
+        items = self.call("getChat", taskId=task, limit=1_000)["items"]
+        return str(next(item["id"] for item in reversed(items) if item["kind"] == "user"))
+
+    def expect(self, task: str, text: str) -> str:
         """In the last tool result: an operation that failed would look quick."""
         items = self.call("getChat", taskId=task)["items"]
         result = next(item for item in reversed(items) if item["kind"] == "tool")
         if result["status"] != "done" or text not in result["text"]:
             raise BenchmarkError(f"Expected {text!r}, but the result was {result['text'][:300]!r}.")
+        return str(result["text"])
 
     def stall(self, task: str, *calls: Call) -> None:
         """Starts a turn that makes the calls, and whose next reply then never ends."""

@@ -4,15 +4,9 @@ import shutil
 import time
 from collections.abc import Callable
 
-from benchmarks.process import BenchmarkError
-from benchmarks.scale import fixtures
-from benchmarks.scale.lab import Lab
+from benchmarks.scale import features, fixtures, varied
+from benchmarks.scale.lab import Lab, require
 from thermos.simulator import Call, Reply
-
-
-def _require(holds: object, what: str) -> None:
-    if not holds:
-        raise BenchmarkError(f"Expected {what}.")
 
 
 def _refresh(lab: Lab, task: str) -> None:
@@ -20,12 +14,7 @@ def _refresh(lab: Lab, task: str) -> None:
         (lab.workspace / "AGENTS.md").write_text(f"A rule to {method}.")
         with lab.timing(f"Refresh by {method}"):
             state = lab.call("refreshPrompt", taskId=task, method=method)
-        _require(state["freshness"]["status"] == "fresh", "a fresh prompt")
-
-
-def _last_message(lab: Lab, task: str) -> str:
-    items = lab.call("getChat", taskId=task)["items"]
-    return str(next(item["id"] for item in reversed(items) if item["kind"] == "user"))
+        require(state["freshness"]["status"] == "fresh", "a fresh prompt")
 
 
 def long_task(lab: Lab, entries: int) -> None:
@@ -40,14 +29,14 @@ def long_task(lab: Lab, entries: int) -> None:
     with lab.timing("The model searches its history"):
         lab.turn(task, Call("search_history", {"query": "value_69"}))
     lab.expect(task, "value_69")
-    message = _last_message(lab, task)
+    message = lab.last_message(task)
     with lab.timing("Rewind the chat"):
         lab.call("rewind", taskId=task, itemId=message, chat=True, files=False)
     _refresh(lab, task)
     with lab.timing("Report"):
-        _require(len(lab.call("getReport", taskId=task)["rows"]) > entries / 4, "every request")
+        require(len(lab.call("getReport", taskId=task)["rows"]) > entries / 4, "every request")
     with lab.timing("Export"):
-        _require(len(str(lab.call("exportTask", taskId=task))) > entries, "the whole chat")
+        require(len(str(lab.call("exportTask", taskId=task))) > entries, "the whole chat")
     lab.call("closeTask", taskId=task)
     lab.command("thermos report TASK", "report", task)
     lab.command("thermos run --task", "run", "--task", task, "Go on.")
@@ -57,11 +46,11 @@ def many_tasks(lab: Lab, count: int) -> None:
     fixtures.many_tasks(lab, count)
     lab.launch()
     with lab.timing("List"):
-        _require(lab.call("listTasks")["hasMore"], "a full page")
+        require(lab.call("listTasks")["hasMore"], "a full page")
     with lab.timing("List a workspace that has none"):
-        _require(not lab.call("listTasks", workspaces=[lab.home.as_uri()])["tasks"], "no task")
+        require(not lab.call("listTasks", workspaces=[lab.home.as_uri()])["tasks"], "no task")
     with lab.timing("Search, with no match"):
-        _require(not lab.call("listTasks", query="absent")["tasks"], "no match")
+        require(not lab.call("listTasks", query="absent")["tasks"], "no match")
     lab.call("configure", user={"limits.dailyUsd": 1_000_000}, workspace={})
     task = lab.start()
     lab.turn(task)
@@ -69,7 +58,7 @@ def many_tasks(lab: Lab, count: int) -> None:
         lab.turn(task, Call("run_command", {"command": "echo ran"}))
     lab.command("thermos tasks", "tasks")
     lab.command("thermos tasks WORD, with no match", "tasks", "absent")
-    _require(lab.command("thermos report", "report").count("\n") >= count, "a row for each task")
+    require(lab.command("thermos report", "report").count("\n") >= count, "a row for each task")
 
 
 def many_files(lab: Lab, count: int) -> None:
@@ -82,15 +71,15 @@ def many_files(lab: Lab, count: int) -> None:
         while f"file_{last}.py" not in str(lab.call("complete", workspace=uri, word=f"@_{last}.")):
             time.sleep(0.2)
     with lab.timing("Complete @, a later keystroke"):
-        _require(lab.call("complete", workspace=uri, word="@mod7fil3")["completions"], "some")
+        require(lab.call("complete", workspace=uri, word="@mod7fil3")["completions"], "some")
     with lab.timing("First edit and checkpoint"):
         lab.turn(task, Call("write_file", {"path": "one.py", "content": "1"}))
     with lab.timing("A later edit and checkpoint"):
         lab.turn(task, Call("write_file", {"path": "two.py", "content": "2"}))
-    message = _last_message(lab, task)
+    message = lab.last_message(task)
     with lab.timing("Rewind the files"):
         lab.call("rewind", taskId=task, itemId=message, chat=True, files=True)
-    _require(not (lab.workspace / "two.py").exists(), "the edit to be undone")
+    require(not (lab.workspace / "two.py").exists(), "the edit to be undone")
     search = Call("search", {"pattern": rf"item_{last}\b"})
     with lab.timing(f"Search, {'with' if shutil.which('rg') else 'without'} ripgrep"):
         lab.turn(task, search)
@@ -116,9 +105,9 @@ def _inputs(lab: Lab, call: Call, result: str) -> None:
         lab.turn(task, call)
     lab.expect(task, result)
     with lab.timing("List the inputs"):
-        _require(lab.call("listInputs", workspace=uri, taskId=task)["inputs"], "the inputs")
+        require(lab.call("listInputs", workspace=uri, taskId=task)["inputs"], "the inputs")
     with lab.timing("Complete /"):
-        _require(lab.call("complete", workspace=uri, word="/")["completions"], "/init at least")
+        require(lab.call("complete", workspace=uri, word="/")["completions"], "/init at least")
     _refresh(lab, task)
     lab.run("using one", call, result)
     lab.command("thermos doctor", "doctor")
@@ -134,6 +123,11 @@ def many_tools(lab: Lab, count: int) -> None:
     _inputs(lab, Call("use_tool", {"tool": "mcp__many__tool_9", "arguments": {}}), "tool_9 ran")
 
 
+def others_inputs(lab: Lab, count: int) -> None:
+    varied.other_agents_inputs(lab.workspace, count)
+    _inputs(lab, Call("load", {"name": "input-0"}), "job 0")
+
+
 def many_streams(lab: Lab, count: int) -> None:
     lab.launch()
     with lab.timing("Open them"):
@@ -144,7 +138,7 @@ def many_streams(lab: Lab, count: int) -> None:
         return [lab.sidecar.begin("thermos/send", {"taskId": t, "text": "Talk."}) for t in tasks]
 
     def finish(turns: list[int]) -> None:
-        _require(all(lab.sidecar.result(turn)["status"] == "idle" for turn in turns), "no failure")
+        require(all(lab.sidecar.result(turn)["status"] == "idle" for turn in turns), "no failure")
 
     with lab.timing("All send at the same instant"):
         finish(send(1))
@@ -162,4 +156,12 @@ SCENARIOS: dict[str, Callable[[Lab, int], None]] = {
     "skills": many_skills,
     "tools": many_tools,
     "streams": many_streams,
+    "others": others_inputs,
+    "repository": features.repository,
+    "edits": features.many_edits,
+    "rules": features.many_rules,
+    "hooks": features.many_hooks,
+    "results": features.many_results,
+    "logs": features.many_logs,
+    "models": features.many_models,
 }

@@ -9,6 +9,14 @@ _USUAL = {
     "skills": (20, "skills"),
     "tools": (50, "MCP tools"),
     "streams": (2, "tasks at once"),
+    "others": (40, "inputs of other agents"),
+    "repository": (10_000, "files in Git"),
+    "edits": (20, "edits in a turn"),
+    "rules": (50, "permission rules"),
+    "hooks": (2, "hooks for each event"),
+    "results": (40, "tool results"),
+    "logs": (50, "Claude Code logs"),
+    "models": (300, "models"),
 }
 
 
