@@ -188,19 +188,19 @@ class _Capture:
         return known.updated(found)
 
     def _take_in(self, also: Collection[str]) -> None:
+        is_direct, parents = cache(self._is_direct), set(map(_parent, also))
         asked = [
             path
             for path in also
             if path not in self._taken_in
             and not self._exclusions.is_own(path)
             and ".git" not in path.lower().split("/")
-            and self._is_direct(path)
+            and is_direct(_parent(path))
             and not is_secret(path)
             and not (self._shadow.workspace / path).is_dir()
         ]
-        left_out = self._ignored(asked) | {
-            path for path in asked if self._excluded_as(path, self._environments_around(path))
-        }
+        excluded = {x for x in parents if self._excluded_as(x, self._environments_around(x))}
+        left_out = self._ignored(asked) | {path for path in asked if _parent(path) in excluded}
         self._stage(self._recordable(left_out | self._taken_in.keys()))
         if new := left_out - self._left_out:
             tree = Snapshot(self._shadow.line("write-tree"))
@@ -220,7 +220,7 @@ class _Capture:
                 if code in "DMT" or (code == "?" and path.endswith("/"))
                 if (folder := path.removesuffix("/")) not in entered
                 and os.path.lexists(self._shadow.workspace / folder / ".git")
-                and self._is_direct(f"{folder}/.git")
+                and self._is_direct(folder)
             }
             if not closed:
                 self._note_repositories(entered)
@@ -270,9 +270,9 @@ class _Capture:
             each for each in folders_of(path) if os.path.lexists(workspace / each / "pyvenv.cfg")
         }
 
-    def _is_direct(self, path: str) -> bool:
-        """Whether no link lies on the way to it."""
-        folder = (self._shadow.workspace / path).parent
+    def _is_direct(self, name: str) -> bool:
+        """Whether no link lies on the way into this folder."""
+        folder = self._shadow.workspace / name
         return Path(os.path.realpath(folder)) == folder
 
     def _check_count(self, new: int) -> None:
@@ -299,7 +299,7 @@ class _Capture:
     def _checked(self, path: str, full: str) -> os.stat_result:
         """Raises OSError for a file that is not to be recorded."""
         status = os.lstat(full)
-        if path in self._taken_in and not self._is_direct(path):
+        if path in self._taken_in and not self._is_direct(_parent(path)):
             raise FileNotFoundError(path)
         is_readable = stat.S_ISLNK(status.st_mode) or (
             stat.S_ISREG(status.st_mode) and os.access(full, os.R_OK)
