@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import time
 import zlib
 
 import pytest
@@ -108,6 +109,21 @@ async def test_files_that_change_between_hashing_and_storing_are_read_again(proj
     project.put({"a": None, "b": None, "d": None})
     await project.undo((start, await project.snapshot()))
     assert project.files() == {"a": b"twin", "b": b"longer", "d": b"d"}
+
+
+async def test_a_second_edit_within_a_second_is_seen_however_long_hashing_took(project, commands):
+    def edit_and_let_time_pass():
+        project.put({"a": b"2"})
+        (index,) = project.folder.glob("git/draft-*")
+        time.sleep(1.05)
+        index.touch()
+
+    project.put({"a": b"1", "b": b"1"})
+    commit(project)
+    commands.after["pack-objects"] = edit_and_let_time_pass
+    await project.snapshot()
+    await project.undo(await project.turn({"a": None}))
+    assert project.files()["a"] == b"2"
 
 
 async def test_the_packed_trees_are_those_that_git_would_write(project):

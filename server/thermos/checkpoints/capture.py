@@ -310,7 +310,13 @@ class _Capture:
         return status
 
     def _stage(self, files: Mapping[str, os.stat_result]) -> None:
-        if paths := bulk.stage(self._shadow, files) if len(files) >= PACK_FROM_FILES else files:
+        paths: Collection[str] = files
+        if len(files) >= PACK_FROM_FILES:
+            began = time.time() - 1
+            paths = bulk.stage(self._shadow, files)
+            # Git reads again only files as new as its index, yet any may have changed since this.
+            os.utime(self._index, (began, began))
+        if paths:
             options = ("--add", "--remove", "--replace", "-z", "--stdin")
             self._shadow.run("update-index", *options, stdin=join(paths))
 
