@@ -190,7 +190,9 @@ class Checkpoints:
         if entries_in(index) < MOST_ENTRIES:
             new = Survey.make(self._workspace, exclusions, latest)
         snapshot_id = self._capture(shadow, also, exclusions)
-        self._surveyed = new and (new, snapshots.load(shadow, snapshot_id), signature(index))
+        self._surveyed = (
+            (new, snapshots.load(shadow, snapshot_id), signature(index)) if new else None
+        )
         return snapshot_id
 
     def _exclusions(self, shadow: Shadow) -> Exclusions:
