@@ -40,7 +40,7 @@ async def run(rig):
 async def chat(rig):
     with Pty(rig) as screen:
         screen.say(MESSAGES[0])
-        screen.expect("Press a key", "y")
+        screen.expect("Choose, then Enter", "y\r")
         screen.expect("tokens in")
         screen.say(MESSAGES[1])
         screen.expect("tokens in", times=2)

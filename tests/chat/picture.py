@@ -41,9 +41,9 @@ def test_picture_for_the_readme(rig):
     )
     with Pty(rig, columns=84, rows=40) as chat:
         chat.say("Fix the failing test.")
-        chat.expect("Press a key", "y")
+        chat.expect("Choose, then Enter", "y\r")
         chat.expect("Run python3")
-        chat.expect("Press a key", "y")
+        chat.expect("Choose, then Enter", "y\r")
         chat.expect("tokens in")
         rig.write("AGENTS.md", "Be brief. Round prices down.")
         chat.expect("Stale: /refresh")

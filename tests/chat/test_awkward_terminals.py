@@ -32,7 +32,7 @@ def test_ctrl_c_stops_then_clears_then_leaves_and_nothing_typed_is_lost(rig):
     with Pty(rig) as chat:
         chat.type("Typed at onc")  # Python has not even started.
         chat.say("e.")
-        chat.expect("Press a key", CTRL_C)
+        chat.expect("Choose, then Enter", CTRL_C)
         chat.expect("did not finish")
         chat.paste(f"A pasted line\r\nand {KEY}.")
         chat.expect("> A pasted line and", CTRL_C)

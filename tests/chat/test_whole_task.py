@@ -16,7 +16,7 @@ from thermos.simulator import Call, Fault, Reply
 
 pytestmark = needs_pty
 
-ASKS = "Press a key"
+ASKS = "Choose, then Enter"
 WRITE = calling("write_file", path="a.txt", content="x")
 WAIT = Reply(calls=[command("echo be''gan; while [ ! -e go ]; do sleep 0.05; done")])
 SUMMARY = "## Fixed\n\nIt keeps **every** `List<T>` item:\n\n- first\n- last\n\n```py\nx = 1\n```"
@@ -38,7 +38,7 @@ def test_a_task_with_an_edit_a_command_a_refresh_and_a_rewind_in_60_columns(rig)
         assert chat.colour_of("-total = sum(prices[1:])") == "red"
         assert chat.colour_of("+total = sum(prices)") == "green"
         assert cart.read_text() == "total = sum(prices[1:])\n"
-        chat.type("y")
+        chat.type("y" + ENTER)
         chat.expect("✓ Edit src/cart.py")
         chat.expect(ASKS, ENTER)
         chat.until(lambda: "  began" in chat.lines)  # The command is still running.
@@ -77,7 +77,7 @@ def test_typing_ahead_steers_or_queues_and_never_answers_an_approval(rig):
     rig.sim.script(WAIT, WRITE, Reply("First done."), Reply("Second done."))
     with Pty(rig) as chat:
         chat.say("Begin.")
-        chat.expect(ASKS, "y")
+        chat.expect(ASKS, "y" + ENTER)
         chat.until(lambda: "  began" in chat.lines)
         chat.type("Use tabs." + ENTER + "Then lint." + TAB)
         chat.expect("Steering: Use tabs. Queued: Then lint.", "m")
@@ -123,7 +123,7 @@ def test_a_question_a_failure_and_the_choices_that_reach_the_request(rig):
         chat.expect("/retry goes on")
         assert chat.text.count("Simulated error 402") == 1
         chat.say("/retry")
-        chat.expect(ASKS, "2")
+        chat.expect(ASKS, "2" + ENTER)
         chat.expect("Planned.")
         assert chat.leave() == 0
     body = rig.steps[-1].body
@@ -198,6 +198,8 @@ def test_neither_a_first_letter_nor_a_draft_approves(rig):
         chat.read(0.6)
         chat.type(ENTER)
         chat.expect(ASKS, "a")
+        chat.expect("Enter chooses: Always allow")
+        chat.read(1)  # A pause for thought.
         chat.type("nd lint")
         chat.expect("> and lint")
         chat.read(0.6)

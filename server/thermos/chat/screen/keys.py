@@ -1,6 +1,5 @@
 """What each key does."""
 
-import asyncio
 from collections.abc import Callable
 
 from prompt_toolkit.buffer import Buffer
@@ -11,8 +10,7 @@ from prompt_toolkit.keys import Keys
 from thermos.chat.screen.view import Entered, Screen
 
 _AGAIN_TO_LEAVE = "Press Ctrl+C again to leave."
-_HOT_KEYS = "yan123456789"
-_ALONE_SECONDS = 0.5
+_HOT_KEYS = "123456789"
 
 
 def key_bindings(screen: Screen) -> KeyBindings:
@@ -28,8 +26,9 @@ def key_bindings(screen: Screen) -> KeyBindings:
 
     def bind_hot_key(key: str) -> None:
         def is_hot() -> bool:
+            """Never for the agent's question, where the key may begin a sentence."""
             return bool(
-                screen.question and screen.is_choosing and key in screen.question.hot_keys()
+                screen.question and screen.takes_reply and key in screen.question.hot_keys()
             )
 
         bind(key, lambda: keys.press(key), Condition(is_hot))
@@ -57,29 +56,13 @@ class _Keys:
     def __init__(self, screen: Screen) -> None:
         self._screen, self._box = screen, screen.message
         self._box.on_text_changed += self._text_changed
-        self._waiting: asyncio.TimerHandle | None = None
 
     def press(self, key: str) -> None:
-        """The agent's question takes only a key that comes alone: "and also" must allow nothing."""
-        if (question := self._screen.question) is None:
-            return
-        if question.kind != "agent":
+        if question := self._screen.question:
             question.settle(question.hot_keys()[key])
-            return
-        self._box.insert_text(key)
-        question.pressed = question.hot_keys()[key]
-        self._waiting = asyncio.get_running_loop().call_later(_ALONE_SECONDS, self._take_pressed)
-
-    def _take_pressed(self) -> None:
-        if (question := self._screen.question) and question.pressed is not None:
-            question.settle(question.pressed)
-            self._box.reset()
 
     def _text_changed(self, _: Buffer) -> None:
-        if self._waiting:
-            self._waiting.cancel()
         if question := self._screen.question:
-            question.pressed = None
             question.has_draft = bool(self._box.text) and (question.has_draft or question.is_new)
 
     def settle(self, answer: int | str | None) -> None:
@@ -98,8 +81,9 @@ class _Keys:
                 question.settle(row)
         elif question and screen.takes_reply:
             question.settle(screen.reply.text.strip())
-        elif question and question.pressed is not None:
-            self._take_pressed()
+        elif question and (row := screen.typed_row) is not None:
+            question.settle(row)
+            box.reset()
         elif box.document.char_before_cursor == "\\" and box.document.is_cursor_at_the_end:
             box.delete_before_cursor()
             box.insert_text("\n")
@@ -142,8 +126,6 @@ class _Keys:
 
     def escape(self) -> None:
         screen = self._screen
-        if screen.question:
-            screen.question.pressed = None
         if screen.takes_reply:
             self.settle(None)
         elif self._box.complete_state:

@@ -40,8 +40,6 @@ class Question:
     """The user has been writing. Emptying the box must not turn the next letter into an answer."""
     has_draft: bool = False
     """What is in the box was begun before the user could read this, so it is no answer."""
-    pressed: int | None = None
-    """The row whose key was just pressed. It may yet turn out to begin a word."""
     shown_at: float = 0.0
     answer: asyncio.Future[int | str | None] = field(default_factory=asyncio.Future)
     """A row's index, typed text, or None where the user has cancelled."""

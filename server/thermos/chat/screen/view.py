@@ -209,6 +209,13 @@ class Screen:
             self.message.text or question.is_set_aside or question.is_new
         )
 
+    @property
+    def typed_row(self) -> int | None:
+        """The option whose key is all that the message box holds."""
+        if (question := self.question) is None or question.has_draft:
+            return None
+        return question.hot_keys().get(self.message.text.strip().lower())
+
     async def ask(self, question: Question, text: str = "") -> int | str | None:
         """What the user has asked for goes in front of what the agent asks."""
         if question.kind == "agent":
@@ -229,7 +236,6 @@ class Screen:
         if self.question:
             self.question.shown_at = time.monotonic()
             self.question.is_set_aside = self.question.has_draft = bool(self.message.text)
-            self.question.pressed = None
             asyncio.get_running_loop().call_later(GRACE_SECONDS + 0.02, self.app.invalidate)
         self.refocus()
         self.app.invalidate()
@@ -300,12 +306,12 @@ class Screen:
             return "↑↓ and Enter choose · type to search · Esc cancels"
         if self.takes_reply:
             return "Enter accepts · Esc cancels"
-        if question.pressed is not None:
-            return f"{plain(question.rows[question.pressed].label)}, unless you keep typing"
+        if (row := self.typed_row) is not None:
+            return f"Enter chooses: {plain(question.rows[row].label)}"
         if question.has_draft:
             return "Enter sends your message · empty the box to answer · Esc stops"
         if self.is_choosing:
-            return f"Press a key · Tab to {question.invitation} · Esc stops"
+            return f"Choose, then Enter · type to {question.invitation} · Esc stops"
         if question.is_set_aside and question.rows and not self.message.text:
             return f"Type to {question.invitation} · Tab to choose · Esc stops"
         return f"Type, then Enter, to {question.invitation} · Esc stops"
