@@ -63,6 +63,7 @@ def test_a_task_switches_model_at_a_price_in_a_narrow_sidebar(open_window, provi
         quoted = float(re.search(r"about \$(\d+\.\d+)", warning.inner_text())[1])
         warning.get_by_role("button", name=answer).click()
         expect(button).to_have_text(model)
+        window.wait_until(lambda: button.evaluate("() => document.hasFocus()"))
     window.send("Go on.")
     window.expect_reply("Two.")
     assert [each.model for each in turns(provider)] == ["claude-opus-5-5", "claude-sonnet-5-6"]

@@ -127,6 +127,7 @@ test.each([
   "<!-- a note --> <?php echo 1 ?> <T extends U>",
   "Vec<std::string> and <xsl:template>",
   "Call handlers[0](event) in __init__.py",
+  "Call handlers[0](event.target) or [it](//host/share/a.py)",
   "[ERROR]: timeout",
   "It takes ~5 or 6~ seconds",
 ])("nothing vanishes from a reply: %j", (text) => {
@@ -137,6 +138,20 @@ test("an address is a link, unless it would take in the end of a tag", () => {
   render(<Markdown text={'<img src="https://a.b/c"> <https://d.e> https://f.g'} />);
   const links = screen.getAllByRole("link").map((link) => link.textContent);
   expect(links).toEqual(["https://d.e", "https://f.g"]);
+});
+
+test("a place in a file opens on a click, and other code does not", async () => {
+  const text = [
+    "`src/a.py:12-20` [`b.ts:3`](lib/b.ts#L3) [c.md](c.md) `options.limit` `//host/d.py` `1/2.5`",
+    "[`e/f.py`](https://example.com)\n\n```\ng/h.py",
+  ].join(" ");
+  const { container } = render(<Markdown text={text} />);
+  for (const link of container.querySelectorAll("button.link")) await user.click(link);
+  expect(host.paramsOf("openPlace")).toEqual([
+    { path: "src/a.py", line: 12 },
+    { path: "lib/b.ts", line: 3 },
+    { path: "c.md" },
+  ]);
 });
 
 test("Markdown between unknown tags is still rendered", () => {

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { expect, test } from "vitest";
 import { launchSetting } from "../src/host/configuration";
-import { activeWorkspace, editorContext, folders } from "../src/host/editor";
+import { activeWorkspace, editorContext, folders, unsavedFiles } from "../src/host/editor";
 import { uri, userSettings, window, workspace } from "./vscode";
 
 test("a virtual folder is never offered to the sidecar", () => {
@@ -17,6 +17,18 @@ test("a file in a diff or a notebook counts as open, and a proposed edit does no
   const tabs = [activeTab, ...others.map((input) => ({ input }))];
   window.tabGroups = { activeTabGroup: { activeTab }, all: [{ tabs }] };
   expect(editorContext()).toEqual({ activeFile: "/a.py", openFiles: ["/a.py", "/b.ipynb"] });
+});
+
+test("a custom editor's changes are unsaved too", () => {
+  const tabOf = (file: string, isDirty: boolean) => ({ input: { uri: uri(file) }, isDirty });
+  window.tabGroups.all = [
+    { tabs: [tabOf("file:///a.drawio", true), tabOf("file:///b.py", false)] },
+  ];
+  workspace.textDocuments = ["file:///c.py", "untitled:1"].map((x) => ({
+    uri: uri(x),
+    isDirty: true,
+  }));
+  expect(unsavedFiles()).toEqual(["/c.py", "/a.drawio"]);
 });
 
 test.each([

@@ -25,6 +25,8 @@ export const window = {
   tabGroups: { activeTabGroup: {}, all: [] as { tabs: object[] }[] },
 };
 
+export const commands = { executeCommand: vi.fn() };
+
 export const LogLevel = { Off: 0 };
 
 export const env = { appRoot: "" };
@@ -37,6 +39,8 @@ export function uri(address: string) {
 export const userSettings: Record<string, string> = {};
 
 export const workspace = {
+  textDocuments: [] as object[],
+  notebookDocuments: [],
   workspaceFolders: [] as { name: string; uri: ReturnType<typeof uri> }[],
   getConfiguration: () => ({ inspect: (name: string) => ({ globalValue: userSettings[name] }) }),
 };

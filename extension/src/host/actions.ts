@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import type { Actions } from "../shared/messages";
 import { setKeepAlive } from "./configuration";
 import { openDiff } from "./diffs";
-import { openFile, pickFileIn } from "./editor";
+import { openFile, openPlace, pickFileIn } from "./editor";
 import type { Host } from "./host";
 
 export function actionsOf(host: Host): Actions {
@@ -63,6 +63,7 @@ export function actionsOf(host: Host): Actions {
     signIn: (server) => host.signIn.during(() => sidecar.request("thermos/signIn", server)),
     setKeepAlive,
     openFile,
+    openPlace: (place) => openPlace(place, task.workspace),
     pickFileIn,
     openDiff,
     openSettings: () =>

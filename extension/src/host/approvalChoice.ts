@@ -2,15 +2,15 @@
 import * as vscode from "vscode";
 import type { ApprovalMode, TaskState } from "../protocol.generated";
 import { APPROVAL_NOTES } from "../shared/approvals";
+import { confirmInPanel } from "./notifications";
 import type { Sidecar } from "./sidecar/sidecar";
 
 const KEY = "approvals";
 
-async function confirmsAuto(): Promise<boolean> {
+function confirmsAuto(): Promise<boolean> {
   const rest = "Deny rules, ask rules and hooks still apply. New tasks start in this mode too.";
-  const options = { modal: true, detail: `${APPROVAL_NOTES.auto}\n\n${rest}` };
-  const question = "Approve everything automatically?";
-  return Boolean(await vscode.window.showWarningMessage(question, options, "Use auto"));
+  const detail = `${APPROVAL_NOTES.auto}\n\n${rest}`;
+  return confirmInPanel("Approve everything automatically?", detail, "Use auto");
 }
 
 export class ApprovalChoice {

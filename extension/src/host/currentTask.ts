@@ -10,6 +10,7 @@ import {
 } from "../shared/messages";
 import { BackgroundTasks } from "./backgroundTasks";
 import { activeWorkspace, editorContext, folders } from "./editor";
+import { confirmInPanel } from "./notifications";
 import type { Profiles } from "./profiles";
 import type { Sidecar } from "./sidecar/sidecar";
 
@@ -199,8 +200,7 @@ export class CurrentTask {
     const detail = await quote(choice);
     // An earlier choice that is not sent yet may have brought the same price.
     if (!detail || detail === (await quote({}))) return true;
-    const options = { modal: true, detail };
-    return Boolean(await vscode.window.showWarningMessage("Switch now?", options, "Switch"));
+    return confirmInPanel("Switch now?", detail, "Switch");
   }
 
   /** A choice that no message has carried yet, or else the last message's effort. */

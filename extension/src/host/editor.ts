@@ -1,8 +1,9 @@
 // What the user has open in the editor.
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
+import { resolve } from "node:path";
 import * as vscode from "vscode";
 import type { EditorContext } from "../protocol.generated";
-import type { Folder } from "../shared/messages";
+import type { FilePlace, Folder } from "../shared/messages";
 import { showError } from "./notifications";
 
 export function allTabs(): vscode.Tab[] {
@@ -61,9 +62,28 @@ export function activeWorkspace(): string | undefined {
   return (folder ?? localFolders()[0])?.uri.toString();
 }
 
-export async function openFile({ path, line }: { path: string; line?: number }): Promise<void> {
+export async function openFile({ path, line }: FilePlace): Promise<void> {
   const selection = line ? new vscode.Range(line - 1, 0, line - 1, 0) : undefined;
-  await vscode.window.showTextDocument(vscode.Uri.file(path), { selection });
+  await vscode.commands.executeCommand("vscode.open", vscode.Uri.file(path), { selection });
+}
+
+/** Models often leave out a file's folders, so what is not there is searched for. */
+export async function openPlace({ path, line }: FilePlace, workspace = ""): Promise<void> {
+  const file = resolve(vscode.Uri.parse(workspace).fsPath, path);
+  if (existsSync(file)) return openFile({ path: file, line });
+  await vscode.commands.executeCommand(
+    "workbench.action.quickOpen",
+    line ? `${path}:${line}` : path,
+  );
+}
+
+/** A custom editor, such as a diagram's, has a tab but no document. A document may have no tab. */
+export function unsavedFiles(): string[] {
+  const { textDocuments, notebookDocuments } = vscode.workspace;
+  const documents = [...textDocuments, ...notebookDocuments].filter(({ isDirty }) => isDirty);
+  const tabs = allTabs().filter(({ isDirty }) => isDirty);
+  const all = [...documents.map(({ uri }) => uri), ...tabs.flatMap(fileOf)];
+  return [...new Set(all.filter(({ scheme }) => scheme === "file").map(({ fsPath }) => fsPath))];
 }
 
 /** Lists a folder outside the workspace, which the Explorer cannot show, to open or delete from. */

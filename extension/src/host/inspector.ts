@@ -2,19 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Diagnostic, Inspection, InspectParams } from "../protocol.generated";
-import { allTabs } from "./editor";
+import { allTabs, unsavedFiles } from "./editor";
 
 const PATIENCE_MS = 1500;
 const SILENT_LANGUAGE_MS = 250;
 /** Servers often report in bursts: syntax first, then types. */
 const BURST_MS = 100;
-
-function unsaved(): string[] {
-  const { textDocuments, notebookDocuments } = vscode.workspace;
-  return [...textDocuments, ...notebookDocuments]
-    .filter(({ isDirty, uri }) => isDirty && uri.scheme === "file")
-    .map(({ uri }) => uri.fsPath);
-}
 
 function diagnostics(only: vscode.Uri | undefined): Diagnostic[] {
   const { getDiagnostics } = vscode.languages;
@@ -64,7 +57,7 @@ export class Inspector implements vscode.Disposable {
   async inspect({ path, settle }: InspectParams): Promise<Inspection> {
     const file = path ? vscode.Uri.file(path) : undefined;
     if (file) await this.haveChecked(file, settle);
-    return { unsaved: unsaved(), diagnostics: diagnostics(file) };
+    return { unsaved: unsavedFiles(), diagnostics: diagnostics(file) };
   }
 
   dispose(): void {

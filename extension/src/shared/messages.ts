@@ -143,6 +143,11 @@ export const RELAYED = [
 
 export type Relayed = (typeof RELAYED)[number];
 
+export interface FilePlace {
+  path: string;
+  line?: number;
+}
+
 /** What the webview may ask of the host itself. */
 export interface Actions {
   ready(): void;
@@ -180,7 +185,9 @@ export interface Actions {
   /** Settles once the user has finished in the browser, or given up. */
   signIn(server: SignInParams): void;
   setKeepAlive(enabled: boolean): void;
-  openFile(target: { path: string; line?: number }): void;
+  openFile(target: FilePlace): void;
+  /** A place that a reply names. Its path may be relative to the task's folder, or only a name. */
+  openPlace(place: FilePlace): void;
   pickFileIn(folder: string): void;
   openDiff(target: DiffTarget): void;
   openSettings(): void;

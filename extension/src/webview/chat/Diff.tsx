@@ -22,6 +22,12 @@ export function DiffStat({ edit }: { edit: FileEdit }) {
   );
 }
 
+/** In a small card, the unchanged lines before it would be all that is in sight. */
+function scrollToFirstChange(lines: HTMLPreElement | null): void {
+  const first = lines?.querySelector<HTMLElement>(".added, .removed");
+  if (lines && first) lines.scrollTop = first.offsetTop;
+}
+
 export function Diff({ edit, onOpen }: { edit: FileEdit; onOpen?(): void }) {
   const lines = body(edit);
   return (
@@ -31,7 +37,7 @@ export function Diff({ edit, onOpen }: { edit: FileEdit; onOpen?(): void }) {
         <DiffStat edit={edit} />
         {onOpen && <IconButton icon="diff" label="Open in the diff editor" onClick={onOpen} />}
       </div>
-      <Scroller>
+      <Scroller ref={scrollToFirstChange}>
         {lines.slice(0, LINES_SHOWN).map((line, index) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: a diff's lines never move
           <span key={index} className={CLASSES[line.charAt(0)]}>

@@ -1,5 +1,13 @@
-// Renders the model's Markdown, which is untrusted: HTML is text, no images, only web links.
-import { type ComponentProps, memo, useRef, useState } from "react";
+// Renders the model's untrusted Markdown: HTML is text, no images, links only to the web and files.
+import {
+  type ComponentProps,
+  createContext,
+  memo,
+  type ReactNode,
+  use,
+  useRef,
+  useState,
+} from "react";
 import ReactMarkdown, { type Components, type Options } from "react-markdown";
 import rehypeHighlight from "rehype-highlight";
 import rehypeSanitize from "rehype-sanitize";
@@ -9,8 +17,26 @@ import { IconButton } from "../ui/Icon";
 import { Scroller } from "../ui/Scroller";
 import { blocksOf } from "./blocks";
 import { isWebAddress, noBlocks, noHtml, nothingHidden } from "./literal";
+import { placeIn } from "./references";
 
 const COPIED_MS = 1500;
+/** Not in a code block, or inside another link. */
+const MayLink = createContext(true);
+
+function FileLink({ to, label, children }: { to: string; label?: string; children: ReactNode }) {
+  const place = use(MayLink) && placeIn(to, label);
+  if (!place) return children;
+  return (
+    <button
+      type="button"
+      className="link"
+      title={`Open ${to}`}
+      onClick={() => act("openPlace", place)}
+    >
+      <MayLink value={false}>{children}</MayLink>
+    </button>
+  );
+}
 
 function CodeBlock({ children }: ComponentProps<"pre">) {
   const block = useRef<HTMLPreElement>(null);
@@ -23,7 +49,9 @@ function CodeBlock({ children }: ComponentProps<"pre">) {
   };
   return (
     <div className="code-block">
-      <Scroller ref={block}>{children}</Scroller>
+      <Scroller ref={block}>
+        <MayLink value={false}>{children}</MayLink>
+      </Scroller>
       <IconButton icon={copied ? "check" : "copy"} label="Copy code" onClick={copy} />
     </div>
   );
@@ -31,14 +59,21 @@ function CodeBlock({ children }: ComponentProps<"pre">) {
 
 const components: Components = {
   pre: CodeBlock,
+  code: ({ className, children }) => (
+    <FileLink to={typeof children === "string" ? children : ""}>
+      <code className={className}>{children}</code>
+    </FileLink>
+  ),
   img: ({ alt }) => <span className="muted">[image{alt && `: ${alt}`}]</span>,
-  a: ({ href, children }) =>
+  a: ({ href = "", children }) =>
     isWebAddress(href) ? (
       <a href={href} title={href}>
-        {children}
+        <MayLink value={false}>{children}</MayLink>
       </a>
     ) : (
-      <span>{children}</span>
+      <FileLink to={href} label={href}>
+        {children}
+      </FileLink>
     ),
 };
 

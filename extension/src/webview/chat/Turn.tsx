@@ -28,7 +28,9 @@ function ChangedFiles({ itemId, files }: { itemId: string; files: ChangedFile[] 
               onClick={() => act("openDiff", { taskId, itemId, path, proposed: false })}
             >
               <Icon name={ICONS[status]} />
-              <span className="grow one-line">{path}</span>
+              <span className="grow one-line">
+                <bdi>{path}</bdi>
+              </span>
               <small className="muted">{unsure ? `${status} meanwhile` : status}</small>
             </button>
           </li>

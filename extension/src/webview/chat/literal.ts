@@ -1,5 +1,6 @@
 // Remark plugins that keep as text what Markdown would hide or mistake for markup.
 import type { Nodes, Root, RootContent } from "mdast";
+import { placeIn } from "./references";
 
 export const isWebAddress = (url: string | undefined) => /^https?:\/\//i.test(url ?? "");
 
@@ -32,10 +33,12 @@ function visible(node: RootContent, source: string): RootContent[] {
   if (node.type !== "link") return [node];
   // In `<img src="https://a.b/c">`, the address would run on to the end of the tag.
   if (isWebAddress(node.url)) return /^http.*">/.test(written) ? [text(written)] : [node];
+  const [label] = node.children;
+  if (placeIn(node.url, label && "value" in label ? label.value : undefined)) return [node];
   // `Vec<std::string>`
   if (written.startsWith("<")) return [text(written)];
   // `handlers[0](event)`
-  return written.startsWith("[") ? [text("["), node, text(`](${node.url})`)] : [node];
+  return written.startsWith("[") ? [text("["), ...node.children, text(`](${node.url})`)] : [node];
 }
 
 function reveal(node: Nodes, source: string): void {
