@@ -51,7 +51,7 @@ def to_approve(
     approval: Approval, versions: FileVersions | None, workspace: Path
 ) -> dict[str, Any]:
     """Nothing is shortened, since the user agrees to all of it."""
-    content = [_text(literal(approval.reason))]
+    content = [_text(literal(approval.reason))] if approval.reason else []
     if approval.command:
         content.append(_text(fenced(approval.command)))
     fields = _showing(approval.edit, content, workspace)

@@ -69,7 +69,7 @@ def to_approve(approval: Approval) -> Iterator[Text]:
     if approval.asker:
         yield styled(f"{approval.asker} asks:", "dim")
     yield styled(approval.title, "bold")
-    if approval.reason and approval.reason.split()[1:] != approval.title.split()[1:]:
+    if approval.reason:
         yield styled(approval.reason)
     if approval.command and approval.command not in approval.title:
         yield styled(approval.command, "cyan")

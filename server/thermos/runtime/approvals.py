@@ -66,10 +66,12 @@ class PendingApprovals:
         """`asker` is the subagent that wants it. "Always allow" is remembered."""
         workspace, needs = self._workspace, self.unmet(action)
         grants = describe_grants(needs)
+        reason = workspace.redact(". ".join(dict.fromkeys(need.reason for need in needs)))
+        repeats_title = reason.split()[1:] == action.title.split()[1:]  # "Run make", "Runs make"
         approval = Approval(
             id=item_id,
             title=action.title,
-            reason=workspace.redact(". ".join(dict.fromkeys(need.reason for need in needs))),
+            reason="" if repeats_title else reason,
             command=action.command,
             edit=action.edit,
             always_allow=grants and f"{grants} in {workspace.path}",

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from textwrap import wrap
 from typing import Literal
 
 from prompt_toolkit.application import Application
@@ -295,8 +296,8 @@ class Screen:
     def _below_box(self) -> StyleAndTextTuples:
         if self.current_note:
             return [("ansiyellow", self.current_note)]
-        hint = self._hint()
-        return [("dim", f"{hint}\n" if hint else ""), *self.status(self.width)]
+        hint = "".join(f"{line}\n" for line in wrap(self._hint(), self.width - 1))
+        return [("dim", hint), *self.status(self.width)]
 
     def _hint(self) -> str:
         if (question := self.question) is None:
