@@ -176,6 +176,7 @@ def many_models(editor: Editor, count: int) -> None:
 
 def many_logs(editor: Editor, count: int) -> None:
     varied.claude_logs(editor.lab.home.with_name("claude") / "projects", count)
+    (editor.lab.home / "profiles.json").unlink()  # Only the first screen offers it.
     button = editor.open().button("Compare with my Claude Code logs")
     editor.stopwatch.time("Compare", button.click, Shown("dd", "$", times=3))
 
