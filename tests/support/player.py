@@ -301,7 +301,7 @@ class Player:
         first = (await self.task.chat("user"))[0]
         preview = await self.task.call("previewRewind", item_id=first["id"])
         assert preview["files"] and preview.get("problem", NO_CHECKPOINT) == NO_CHECKPOINT
-        (store,) = (each.parent for each in self.rig.home.glob("workspaces/*/checkpoints/**/HEAD"))
+        (store,) = self.rig.home.glob("workspaces/*/checkpoints/git")
         subprocess.run(["git", "--git-dir", store, "fsck", "--no-dangling"], check=True)
 
     def extends(self, earlier, later):
