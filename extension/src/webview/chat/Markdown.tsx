@@ -72,7 +72,7 @@ const components: Components = {
       </a>
     ) : (
       <FileLink to={href} label={href}>
-        {children}
+        <span>{children}</span>
       </FileLink>
     ),
 };

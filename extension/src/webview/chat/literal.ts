@@ -38,7 +38,9 @@ function visible(node: RootContent, source: string): RootContent[] {
   // `Vec<std::string>`
   if (written.startsWith("<")) return [text(written)];
   // `handlers[0](event)`
-  return written.startsWith("[") ? [text("["), ...node.children, text(`](${node.url})`)] : [node];
+  return written.startsWith("[")
+    ? [text("["), { ...node, url: "" }, text(`](${node.url})`)]
+    : [node];
 }
 
 function reveal(node: Nodes, source: string): void {
