@@ -280,6 +280,14 @@ def test_outlines(text, kind):
     assert outline(text, f"a.{kind}").endswith(" lines.]")
 
 
+def test_an_outline_past_its_limits_is_refused(monkeypatch):
+    with pytest.raises(ThermosError, match="cannot be parsed"):
+        outline("[" * 100_000, "a.py")
+    monkeypatch.setattr("thermos.tools.files.formats.outline._MOST_SECONDS", 0)
+    with pytest.raises(ThermosError, match="takes over"):
+        outline("def a(): pass", "a.py")
+
+
 @fuzz
 @given(text_of("> ", "- ", "1. ", "```\n", "|a|\n|-|\n", "a\n" * 20, "\r" * 50, *"*[`\n\t"))
 @example("```\n" + "a\r\r\n" * 40)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _LONGEST_HEADING = 160
-_MOST_SECONDS, _DEEPEST = 3, 100
+_MOST_SECONDS, _DEEPEST, _MOST_LOOSE_TOKENS = 3, 100, 5_000
 _FUNCTION_VALUE = "value: [(arrow_function) (function_expression)]"
 _SCRIPT = f"""(function_declaration) (generator_function_declaration) (class_declaration)
     (abstract_class_declaration) (method_definition) (interface_declaration) (enum_declaration)
@@ -57,6 +57,8 @@ def outline(text: str, shown: str) -> str:
     language = Language(getattr(import_module(f"tree_sitter_{package}"), function)())
     if not (root := parse_within(language, text.encode("utf-8", "replace"), _MOST_SECONDS)):
         raise ToolError(f"{shown} takes over {_MOST_SECONDS} s to outline. Search it instead.")
+    if _has_long_error(root):
+        raise ToolError(f"Too much of {shown} cannot be parsed for an outline. Search it instead.")
     cursor = QueryCursor(Query(language, f"[{patterns}] @it"))
     cursor.set_max_start_depth(_DEEPEST)
     found = cursor.captures(root)
@@ -67,6 +69,16 @@ def outline(text: str, shown: str) -> str:
         span = f"{node.start_point[0] + 1}-{min(node.end_point[0] + 1, len(lines))}"
         rows.setdefault(row, f"{span} {lines[row][:_LONGEST_HEADING].rstrip(' {:')}")
     return "\n".join([*rows.values(), f"[{len(rows)} definitions in {len(lines)} lines.]"])
+
+
+def _has_long_error(root: "Node") -> bool:
+    """A query takes quadratic time over the tokens that an error leaves side by side."""
+    faulty = [root]
+    for node in faulty:
+        if node.is_error and node.child_count > _MOST_LOOSE_TOKENS:
+            return True
+        faulty += (child for child in node.children if child.has_error)
+    return False
 
 
 def _naming_row(node: "Node") -> int:
