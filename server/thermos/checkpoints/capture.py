@@ -108,12 +108,16 @@ class _Capture:
         self._may_be_large: set[str] = set(self._taken_in)
         self._staged: dict[str, os.stat_result] = {}
         self._dropped: set[str] = set()
+        self._stamp = cache(partial(stamps.take, shadow.workspace))
 
     def take(self, also: Collection[str]) -> tuple[str, int]:
         self._may_be_large.update(also)
         unread = _checksum(self._index)
-        self._take_in(also)
-        listed = self._scan()
+        with ThreadPoolExecutor(1) as pool:
+            # While Git looks. What is left out seldom changes.
+            pool.submit(self._stamp, frozenset(self._exclusions.to_stamp(self._latest.left_out)))
+            self._take_in(also)
+            listed = self._scan()
         was_refreshed = _checksum(self._index) != unread
         touched = [path for path, code in listed.items() if code in "MT"]
         self._may_be_large.update(touched)
@@ -156,7 +160,7 @@ class _Capture:
         names = self._exclusions.to_stamp(self._left_out)
         # For a file that is recorded from now on, this tells whether it changed just before.
         names += [name for name in self._staged if name in self._latest.left_out]
-        return stamps.take(self._shadow.workspace, names)
+        return self._stamp(frozenset(names))
 
     def _access(self, paths: set[str], *, was_refreshed: bool) -> AccessList:
         """Looks only at the files whose access may have changed, where it can tell which."""

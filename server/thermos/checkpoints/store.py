@@ -189,11 +189,9 @@ class Checkpoints:
         new, latest = None, snapshots.latest(shadow) or Snapshot()
         if entries_in(index) < MOST_ENTRIES:
             new = Survey.make(self._workspace, exclusions, latest)
-        snapshot_id = self._capture(shadow, also, exclusions)
-        self._surveyed = (
-            (new, snapshots.load(shadow, snapshot_id), signature(index)) if new else None
-        )
-        return snapshot_id
+        taken = snapshots.load(shadow, self._capture(shadow, also, exclusions))
+        self._surveyed = (new, taken, signature(index)) if new else None
+        return taken.id
 
     def _exclusions(self, shadow: Shadow) -> Exclusions:
         return Exclusions.read(self._workspace, (self._folder, shadow.home))
