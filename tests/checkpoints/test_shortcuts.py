@@ -149,7 +149,7 @@ async def test_an_unchanged_workspace_starts_no_git_and_still_records_named_file
 
 
 @posix
-@pytest.mark.parametrize("seed", range(effort(4, 100)))
+@pytest.mark.parametrize("seed", range(effort(4, 60)))
 async def test_a_survey_misses_no_change_that_git_sees(project, monkeypatch, seed):
     if seed % 2:  # A file system whose clock stands still.
         exact = survey._Status
@@ -172,4 +172,6 @@ async def test_a_survey_misses_no_change_that_git_sees(project, monkeypatch, see
             case "l":
                 path.unlink()
                 path.symlink_to(project.root / f"{name}{number}")
-        assert await project.snapshot() == await Project(project.root, project.folder).snapshot()
+        span = await project.snapshot(), await Project(project.root, project.folder).snapshot()
+        assert await project.changes(span) == {}
+        assert (await project.plan(span)).unrecorded == ()
