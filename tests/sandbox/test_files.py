@@ -2,7 +2,11 @@
 
 import asyncio
 import json
+import os
 import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -285,3 +289,30 @@ async def test_removing_the_temporary_folder_changes_nothing_outside(box):
     await box.script(f"mkdir /tmp/d; ln -s {other} /tmp/d/link; chmod 500 /tmp/d")
     await box.task.call("closeTask")
     assert other.stat().st_mode & 0o777 == 0o644
+
+
+@pytest.mark.parametrize("under", ["/tmp", "/var/tmp"])
+async def test_links_in_hidden_folders_lead_to_what_can_be_read_and_to_no_more(box, under):
+    """/tmp is the task's own folder, while other hidden ones are made anew for each command."""
+    with tempfile.TemporaryDirectory(dir=under) as name:
+        hidden, python = Path(name), Path(os.path.realpath(sys.executable))
+        (hidden / "private").write_text("made-up-login")
+        (hidden / "3.1").symlink_to(python.parent.parent)
+        (hidden / "3").symlink_to("3.1")
+        (hidden / "python").symlink_to(f"3/bin/{python.name}")
+        (hidden / "itself").symlink_to(".")
+        for venv in (".venv", "api/env"):
+            line = [hidden / "itself/python", "-m", "venv", "--without-pip", box.workspace / venv]
+            subprocess.run(line, check=True)
+        (hidden / "v1/bin").mkdir(parents=True)
+        (hidden / "current").symlink_to("v1")
+        (hidden / "echo").symlink_to("/bin/echo")
+        (hidden / "v1/bin/say").symlink_to(hidden / "echo")
+        box.environment["PATH"] += f":{hidden}/current/bin"
+        for venv in (".venv", "api/env"):
+            text = await box.script(f"say hello; {venv}/bin/python -c 'import json; print(6 * 7)'")
+            assert "hello\n42" in text
+        (hidden / "login").symlink_to("private")
+        await box.script(f"ln -sf {hidden}/login .venv/bin/python")
+        text = await box.script(f"cat $PWD/.venv/bin/python {hidden}/itself/private")
+        assert not ever_sent(box, "made-up-login") and f"hides {hidden}/private" in text

@@ -50,7 +50,7 @@ def explain(output: str, policy: SandboxPolicy, layout: Layout, *, failed: bool)
         return f'{fault} The command did not run. Try once more, then use access=["unsandboxed"].'
     output = output[-_LAST:]
     named = (path for line in _MISSING.findall(output) for path in _PATH.findall(line))
-    hidden = next((x for x in named if _is_hidden(x, layout)), None)
+    hidden = next((x for x in map(os.path.realpath, named) if _is_hidden(x, layout)), None)
     if _NETWORK.search(output if failed else output[-400:]) and not policy.network:
         cause = "has no network, and cannot reach servers that were started outside it"
         ask = '["network"]'

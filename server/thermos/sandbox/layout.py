@@ -21,7 +21,7 @@ from thermos.sandbox.policy import (
     upwards,
 )
 from thermos.sandbox.scan import Finding, Kind, Scanner
-from thermos.sandbox.surroundings import surroundings
+from thermos.sandbox.surroundings import hidden_links, on_path, surroundings
 
 # Thermos runs these outside the sandbox, and an active virtual environment comes first on PATH.
 _OWN_PROGRAMS = ("git", "rg", "bash")
@@ -58,8 +58,7 @@ class Surveyor:
     def __init__(self, environment: Mapping[str, str], workspace: Path) -> None:
         self._home = user_home(environment)
         self._surroundings = surroundings(environment, workspace)
-        folders = filter(os.path.isabs, environment.get("PATH", "").split(":"))
-        self._path = {real(each) for each in folders}
+        self._path = {real(each) for each in on_path(environment)}
         self._scanner = Scanner()
 
     def survey(self, policy: SandboxPolicy, denials: Denials) -> Survey:
@@ -87,7 +86,7 @@ class Surveyor:
             unreadable |= {x for x in (*named, *readable) if x.exists() and denials.of_path(x)}
         protected = self._protected(policy, denials, found, top or policy.workspace)
         return Survey(
-            places,
+            places | hidden_links(_of_kind("interpreter", found), places),
             roots,
             frozenset(_with_links(protected, places)),
             frozenset(map(os.path.realpath, unreadable)),
@@ -105,8 +104,8 @@ class Surveyor:
     ) -> Iterator[Path]:
         for root in (policy.workspace, *policy.folders):
             yield from (root / name for name in RUN_PROGRAMS)
-            on_path = (each for each in self._path if f"{each}/".startswith(f"{root}/"))
-            yield from (folder / name for folder in on_path for name in _OWN_PROGRAMS)
+            within = (each for each in self._path if f"{each}/".startswith(f"{root}/"))
+            yield from (folder / name for folder in within for name in _OWN_PROGRAMS)
         # Those in a hidden home folder may be links into the workspace.
         for file in (*denials.settings_files, *git.user_files(self._home)):
             yield from (file, real(file))

@@ -16,7 +16,9 @@ from thermos.permissions.denials import Denials
 from thermos.sandbox.systems.inotify import FolderStamps, Stamp
 from thermos.util.files import signature
 
-Kind = Literal["git folder", "git pointer", "ignore file", "protected", "unreadable", "links"]
+Kind = Literal[
+    "git folder", "git pointer", "ignore file", "protected", "unreadable", "interpreter", "links"
+]
 """A folder that holds hard links, or dependencies that may be some, is of the last kind."""
 Finding = tuple[Kind, Path]
 
@@ -148,6 +150,9 @@ def _list(folder: str, denials: Denials, *, has_ignore_files: bool) -> _Content:
             folders.append(entry.path)
         elif is_folder and name != "__pycache__":
             findings.add(("links", Path(entry.path)))
+    # The scan does not enter a virtual environment that has a usual name.
+    environments = [*entries.keys() & {".venv", "venv"}, *["."] * ("pyvenv.cfg" in entries)]
+    findings |= {("interpreter", Path(folder, each, "bin/python")) for each in environments}
     if any(map(hard_link_status, entries.values())):
         findings.add(("links", Path(folder)))
     return _Content(sorted(folders), findings, ignore_files)

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from thermos.core.secret_files import is_secret, user_home
-from thermos.sandbox.policy import Access, access_to, real
+from thermos.sandbox.policy import Access, access_to, real, upwards
 
 # Home folders, and the places where services and desktops keep their sockets.
 _HIDDEN = """/home /root /Users /run /tmp /var/tmp /mnt/c/Users /mnt/wsl /mnt/wslg
@@ -25,7 +25,8 @@ _TOOLCHAINS = """.asdf .bun/bin .cargo/bin .conda/envs .deno/bin .elan .ghcup .j
     Library/Python Library/Java"""
 _SHOWING_VARIABLE = re.compile(
     r"(JAVA|RUSTUP|ANDROID|VOLTA|PNPM)_HOME|(PYENV|RBENV|DOTNET)_ROOT|GOROOT|NVM_DIR|VIRTUAL_ENV"
-    r"|CONDA_PREFIX|SSL_CERT_(FILE|DIR)|\w+_(CA_BUNDLE|CA_CERTS|CAINFO)|PIP_CERT"
+    r"|CONDA_PREFIX|UV_(PYTHON_INSTALL|TOOL)_DIR|(ASDF|MISE)_DATA_DIR"
+    r"|SSL_CERT_(FILE|DIR)|\w+_(CA_BUNDLE|CA_CERTS|CAINFO)|PIP_CERT"
 )
 
 
@@ -35,14 +36,40 @@ def surroundings(environment: Mapping[str, str], workspace: Path) -> dict[str, A
     private = {real(each) for each in _private(environment, home)} - {Path("/"), workspace}
     places: dict[str, Access] = {str(x): "hide" for x in private if os.path.lexists(x)}
     hidden = dict(places)
-    for named in filter(os.path.exists, _toolchains(environment, home)):
+    toolchains = list(filter(os.path.exists, _toolchains(environment, home)))
+    for named in toolchains:
         # A command could turn a folder of the workspace into a link to anywhere.
         if any(real(each).is_relative_to(workspace) for each in (named, *named.parents)):
             continue
-        if not any(each.is_relative_to(real(named)) for each in private):
-            shown = {real(named.parent) / named.name, real(named)}
-            places |= {str(x): "read" for x in shown if access_to(str(x), hidden) == "hide"}
-    return places
+        place = real(named)
+        holds_private = any(each.is_relative_to(place) for each in private)
+        if access_to(str(place), hidden) == "hide" and not holds_private:
+            places[str(place)] = "read"
+    own = (x for x in on_path(environment) if access_to(os.path.realpath(x), hidden) == "hide")
+    programs = (each for folder in own for each in folder.glob("*") if os.path.islink(each))
+    return places | hidden_links((*toolchains, *programs), places)
+
+
+def hidden_links(paths: Iterable[Path], places: Mapping[str, Access]) -> dict[str, Access]:
+    """Those on the way to what can be read. A link is shown as a link, and so opens nothing."""
+    waiting = [
+        str(each)
+        for each in paths
+        if os.path.exists(each) and access_to(os.path.realpath(each), places) in ("read", "write")
+    ]
+    links: set[str] = set()
+    for path in waiting:
+        for each in filter(os.path.islink, upwards(path)):
+            folder = os.path.realpath(os.path.dirname(each))
+            if (link := os.path.join(folder, os.path.basename(each))) not in links:
+                links.add(link)
+                with suppress(OSError):
+                    waiting.append(os.path.join(folder, os.readlink(link)))
+    return {each: "read" for each in links if access_to(each, places) == "hide"}
+
+
+def on_path(environment: Mapping[str, str]) -> Iterator[Path]:
+    return map(Path, filter(os.path.isabs, environment.get("PATH", "").split(":")))
 
 
 def _private(environment: Mapping[str, str], home: Path) -> Iterator[str | Path]:
@@ -58,10 +85,11 @@ def _private(environment: Mapping[str, str], home: Path) -> Iterator[str | Path]
 
 
 def _toolchains(environment: Mapping[str, str], home: Path) -> Iterator[Path]:
-    yield from (home / name for name in _TOOLCHAINS.split())
+    for data in {".local/share", environment.get("XDG_DATA_HOME") or ".local/share"}:
+        yield from (home / name.replace(".local/share", data) for name in _TOOLCHAINS.split())
     yield from _named_by(_SHOWING_VARIABLE, environment)
-    yield from (real("/etc/resolv.conf"), Path("/run/current-system"))
-    for folder in map(Path, filter(os.path.isabs, environment.get("PATH", "").split(":"))):
+    yield from (Path("/etc/resolv.conf"), Path("/run/current-system"))
+    for folder in on_path(environment):
         yield folder
         # A program in PREFIX/bin loads from PREFIX/lib. But ~/.local holds much else.
         prefix = folder.parent

@@ -97,13 +97,16 @@ def _mounts(layout: Layout, stand_ins: Mapping[str, str]) -> Iterator[str]:
             mode = os.lstat(path).st_mode
         except OSError:
             continue
-        if path.startswith("/tmp/") and access_to(path.rpartition("/")[0], places) == "hide":
-            _require_no_link(layout.temporary, path)
+        is_in_hidden = access_to(folder := os.path.dirname(path), places) == "hide"
+        is_in_temporary = is_in_hidden and path.startswith("/tmp/")
+        if is_in_temporary:
+            _require_no_link(layout.temporary, folder if stat.S_ISLNK(mode) else path)
         if path == "/tmp" and access == "hide":
             yield from ("--bind", str(layout.temporary), path)
         elif stat.S_ISLNK(mode):
-            if access_to(path.rpartition("/")[0], places) == "hide":
-                yield from ("--ro-bind-try", path, path)
+            is_left_over = is_in_temporary and os.path.lexists(f"{layout.temporary}{path[4:]}")
+            if is_in_hidden and not is_left_over:
+                yield from ("--symlink", os.readlink(path), path)
         elif access in ("read", "write"):
             yield from ("--bind" if access == "write" else "--ro-bind", path, path)
         elif stat.S_ISDIR(mode):
