@@ -1,17 +1,21 @@
 """A sandboxed write never reaches a file elsewhere through a hard link."""
 
+import asyncio
 import os
 import shutil
 import subprocess
 import sys
+import threading
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from tests.support.calls import edit, git
+from tests.support.calls import command, edit, git
+from tests.support.client import until
 from thermos.sandbox import hard_links
+from thermos.simulator import Reply
 
 UV = shutil.which("uv", path=Path(sys.executable).parent)
 REWRITE = 'for f in {}; do chmod u+w "$f"; echo "# changed" >> "$f"; done\n'
@@ -116,6 +120,48 @@ async def test_without_room_for_copies_very_many_links_close_their_folder(box, m
     await box.script(REWRITE.format("node_modules/a/* node_modules/new"))
     assert {each.read_text() for each in cached} == {"clean\n"}
     assert (box.workspace / "node_modules/new").exists()
+
+
+async def test_stop_ends_the_copying_and_the_next_command_finishes_it(box, monkeypatch):
+    cached = [link(box, f"node_modules/a/{number}.js") for number in range(6)]
+    copy_all, began, go_on, ended = hard_links._copy_all, *(threading.Event() for _ in range(3))
+
+    def slowly(*arguments):
+        began.set()
+        go_on.wait()
+        failed = copy_all(*arguments)
+        ended.set()
+        return failed
+
+    monkeypatch.setattr(hard_links, "_BATCH", 2)
+    monkeypatch.setattr(hard_links, "_copy_all", slowly)
+    box.task = await box.start("sandboxed")
+    box.sim.script(Reply(calls=[command("touch ran")]))
+    turn = asyncio.ensure_future(box.task.send("Go on."))
+    try:
+        await until(began.is_set)
+        await box.task.call("cancel")
+        await turn
+    finally:
+        go_on.set()
+    await until(ended.is_set)
+    assert sorted(each.stat().st_nlink for each in cached) == [1, 1, 2, 2, 2, 2]
+    assert "6 hard links" in (await notices(box))[0] and not (box.workspace / "ran").exists()
+    await box.script(REWRITE.format("node_modules/a/*"))
+    assert {each.read_text() for each in cached} == {"clean\n"}
+    assert len([*(box.workspace / "node_modules/a").iterdir()]) == len(cached)
+
+
+async def test_a_disk_that_fills_up_leaves_the_link_whole(box, monkeypatch):
+    def fill(old, new):
+        new.write(old.read(2))
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(shutil, "copyfileobj", fill)
+    cached = link(box, "node_modules/a/x.js")
+    await box.script(REWRITE.format("node_modules/a/x.js"))
+    (left,) = (box.workspace / "node_modules/a").iterdir()
+    assert left.samefile(cached) and cached.read_text() == "clean\n"
 
 
 async def test_a_link_made_from_the_workspace_is_found_in_time(box, monkeypatch):

@@ -77,3 +77,15 @@ def test_folders_that_swap_names_are_not_taken_for_each_other(tmp_path, scanner)
     for old, new in ("ac", "ba", "cb"):
         (tmp_path / old).rename(tmp_path / new)
     assert kept() == {("git folder", tmp_path / "b/inner/.git")}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has inotify.")
+def test_more_tasks_take_no_more_of_the_users_watches(tmp_path, scanner):
+    def watches():
+        queues = [each for each in Path("/proc/self/fdinfo").iterdir() if each.exists()]
+        return sum(each.read_text().count(f" ino:{tmp_path.stat().st_ino:x} ") for each in queues)
+
+    tasks = [scanner(tmp_path) for _ in range(3)]
+    for scan in tasks:
+        scan()
+    assert watches() <= 1

@@ -25,6 +25,8 @@ from thermos.util.figures import count
 _FRESH_SECONDS = 60
 """A link that is made from a file of the workspace changes none of its folders."""
 _MOST_MOUNTS = 100
+_BATCH = 200
+"""Stop takes effect after this many copies."""
 _PACKAGE_FOLDERS = ("/node_modules", "/site-packages", "/.pnpm", "/.pnpm-store")
 _GIT_OBJECTS = {"pack", "info"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
@@ -37,7 +39,8 @@ class _Search:
     scope: object
     times: dict[str, int]
     """Of the folders whose entries an install changes."""
-    installed: dict[str, os.stat_result] = Factory(dict)
+    installed: dict[str, int] = Factory(dict)
+    """With the size of each."""
     kept: set[str] = Factory(set)
     expires: float = 0
 
@@ -70,15 +73,19 @@ class HardLinks:
             return held.kept
 
     async def _act_on(self, search: _Search, policy: SandboxPolicy) -> None:
-        if installed := search.installed:
-            search.installed = {}
-            search.kept |= await asyncio.to_thread(_copy_all, installed, policy.workspace)
-            if copied := len(installed.keys() - search.kept):
+        paths, size = list(search.installed), sum(search.installed.values())
+        search.installed = {}
+        if paths and 2 * size <= shutil.disk_usage(policy.workspace).free:
+            policy.warn(
+                f"Thermos is replacing {count(len(paths), 'hard link')} among the installed files "
+                "with copies, so that sandboxed commands cannot change your own caches."
+            )
+            for start in range(0, len(paths), _BATCH):
+                search.kept |= await asyncio.to_thread(_copy_all, paths[start : start + _BATCH])
+            if not search.kept.issuperset(paths):
                 search.expires = 0  # The install may still be going on.
-                policy.warn(
-                    f"Thermos replaced {count(copied, 'hard link')} among the installed files "
-                    "with copies, so that sandboxed commands cannot change your own caches."
-                )
+        else:
+            search.kept.update(paths)
         search.kept = _fewer(search.kept)
         if new := sorted(search.kept - self._reported):
             self._reported.update(new)
@@ -114,7 +121,7 @@ def _search(survey: Survey, closed: Collection[str]) -> _Search:
     for path, (status, is_installed) in linked.items():
         if names[status.st_dev, status.st_ino] < status.st_nlink:
             if is_installed:
-                search.installed[path] = status
+                search.installed[path] = status.st_size
             else:
                 search.kept.add(path)
     ended = time.monotonic()
@@ -154,14 +161,12 @@ def _fewer(paths: set[str]) -> set[str]:
     return paths
 
 
-def _copy_all(files: dict[str, os.stat_result], workspace: Path) -> set[str]:
+def _copy_all(paths: Iterable[str]) -> set[str]:
     """Gives those that are still links."""
-    if 2 * sum(each.st_size for each in files.values()) > shutil.disk_usage(workspace).free:
-        return set(files)
     failed = set()
-    for path, status in files.items():
+    for path in paths:
         try:
-            _copy(Path(path), status)
+            _copy(Path(path))
         except OSError:  # An installer, or another task, may have been quicker.
             with suppress(FileNotFoundError):
                 if os.lstat(path).st_nlink > 1:
@@ -169,7 +174,7 @@ def _copy_all(files: dict[str, os.stat_result], workspace: Path) -> set[str]:
     return failed
 
 
-def _copy(path: Path, status: os.stat_result) -> None:
+def _copy(path: Path) -> None:
     """Through no symlink, which a running command could point at a file that it may not read."""
     draft = f".thermos-{secrets.token_hex(6)}.tmp"
     with opened(path.parent) as parent:
@@ -182,6 +187,7 @@ def _copy(path: Path, status: os.stat_result) -> None:
                 open(path.name, "rb", opener=opener) as old,
                 open(draft, "xb", opener=opener) as new,
             ):
+                status = os.fstat(old.fileno())
                 shutil.copyfileobj(old, new)
                 new.flush()
                 with suppress(PermissionError):
@@ -189,9 +195,11 @@ def _copy(path: Path, status: os.stat_result) -> None:
                 os.fchmod(new.fileno(), status.st_mode & 0o777)
                 # Python's bytecode and most builds go by the time.
                 os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
-                present = os.lstat(path.name, dir_fd=parent)
-                if not all(os.path.samestat(x, status) for x in (os.fstat(old.fileno()), present)):
-                    raise FileExistsError(f"{path} has been replaced meanwhile.")
+                if "objects" in path.parts:  # After a power cut, no install would bring it back.
+                    os.fsync(new.fileno())
+            present = os.lstat(path.name, dir_fd=parent)
+            if (present.st_ino, present.st_mtime_ns) != (status.st_ino, status.st_mtime_ns):
+                raise FileExistsError(f"{path} has been changed meanwhile.")
             os.rename(draft, path.name, src_dir_fd=parent, dst_dir_fd=parent)
         finally:
             with suppress(FileNotFoundError):

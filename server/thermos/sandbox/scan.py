@@ -13,7 +13,7 @@ from attrs import evolve
 
 from thermos.config.permission_files import IGNORE_FILES
 from thermos.permissions.denials import Denials
-from thermos.sandbox.systems.inotify import FolderStamps, Stamp
+from thermos.sandbox.systems.inotify import Stamp, folder_stamps
 from thermos.util.files import signature
 
 Kind = Literal[
@@ -51,14 +51,13 @@ class Scanner:
     def __init__(self) -> None:
         self._trees: dict[Path, _Tree] = {}
         self._denials = Denials()
-        self._stamps = FolderStamps()
         self._lock = threading.Lock()
 
     def scan(self, root: Path, denials: Denials, skip: Collection[str]) -> frozenset[Finding]:
         with self._lock:
             if denials != self._denials:
                 self._trees, self._denials = {}, denials
-            self._stamps.refresh(str(root))
+            folder_stamps.refresh(str(root))
             tree = self._trees.get(root)
             if not (tree and self._still_holds(tree.listings, denials)):
                 tree = self._walk(root, denials, skip, tree.listings if tree else {})
@@ -78,7 +77,7 @@ class Scanner:
         """Most changes add or remove only ordinary files."""
         with suppress(OSError):
             for folder, held in listings.items():
-                if self._stamps[folder] != held.stamp or held.content.ignore_files:
+                if folder_stamps[folder] != held.stamp or held.content.ignore_files:
                     listings[folder] = self._listing(folder, held.ignoring, denials, held)
                     if listings[folder].content != held.content:
                         return False
@@ -103,7 +102,7 @@ class Scanner:
         self, folder: str, ignoring: tuple[object, ...], denials: Denials, held: _Listing | None
     ) -> _Listing:
         try:
-            stamp = self._stamps[folder]
+            stamp = folder_stamps[folder]
             if held and (held.stamp, held.ignoring) == (stamp, ignoring):
                 signatures = held.content.ignore_files
                 if all(signature(path) == old for path, old in signatures.items()):
