@@ -63,6 +63,7 @@ async def test_uvs_cache_is_safe_whenever_the_user_installs(box):
     line = f"uv pip install --offline {wheel(box, 'four')} && uv pip uninstall one"
     text = await box.script(f"{line} && .venv/bin/python -c 'import two, four'")
     assert "two works\nfour works" in text and "with copies" in (await notices(box))[0]
+    assert "Failed to hardlink" not in text
 
 
 async def test_later_packages_become_copies_with_their_modes_and_times(box):

@@ -37,12 +37,13 @@ class Bubblewrap:
             raise SandboxError(f"{'nsenter' if self._bwrap else 'bubblewrap'} is not installed.")
         scoped = [sys.executable, "-I", "-S", landlock.__file__]
         words = scoped if layout.network else await self._network.entry()
-        stand_ins = {}
+        # Its cache is on another mount, so uv would warn at each install that it cannot link.
+        environment, stand_ins = {**environment, "UV_LINK_MODE": "copy"}, {}
         # pnpm refuses a node_modules that came from a store with another path.
         if layout.pnpm_store and (usual := _users_pnpm_store(environment, layout)):
             os.makedirs(layout.pnpm_store, exist_ok=True)
             stand_ins[usual] = str(layout.pnpm_store)
-            environment = {**environment, "pnpm_config_store_dir": usual}
+            environment["pnpm_config_store_dir"] = usual
         words += [self._bwrap, *_ISOLATION.split(), *_mounts(layout, stand_ins)]
         if rules := filter_file():
             words = ["/bin/sh", "-c", 'exec "$@" 9<"$0"', rules, *words, "--seccomp", "9"]
