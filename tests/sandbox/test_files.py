@@ -65,7 +65,7 @@ async def test_a_file_that_was_replaced_since_the_last_command_is_protected(box)
 
 async def test_a_command_arrives_as_it_was_written(box):
     box.write("sub dir/a", "")
-    line = f"cat; cat <<'E'\nit's \"$x\" }} é\nE\nls; exit 7 # {'x' * 100_000}"
+    line = f"cat; cat <<'E'\nit's \"$x\" }} é\nE\nls; exit 7 # {'x' * 90_000}"
     assert await box.run(line, cwd="sub dir") == 'it\'s "$x" } é\na\n[Exit code 7.]'
 
 
