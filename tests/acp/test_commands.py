@@ -90,7 +90,7 @@ async def test_a_projects_server_starts_only_after_its_terms_are_agreed(rig, edi
     await editor.new()
     editor.decisions = ["allow"]
     await editor.prompt("Go.")
-    assert "mcp:own is not used until" in editor.text()
+    assert 'not use the MCP server "own" until' in editor.text()
     await editor.prompt("/consent")
     assert "It runs:" in editor.text() and not server.pids()
     await editor.prompt("yes")

@@ -154,3 +154,17 @@ def test_continue_takes_this_folders_latest_task_and_events_stream_as_lines(rig)
 @pytest.mark.parametrize("options", [("-c", "--task", "x"), ("--json", "--stream-json")])
 def test_options_that_contradict_each_other_are_refused(rig, options):
     assert (thermos(rig, "run", *options, "Go.")[0], rig.sim.exchanges) == (2, [])
+
+
+def test_what_yes_cannot_approve_is_not_advised_to_use_it(rig):
+    rig.set_settings({"permissions": {"ask": ["Edit(a.txt)"]}})
+    rig.sim.script(WRITE)
+    code, _, err = thermos(rig, "run", "--yes", "Write a file.")
+    assert code == 3 and "needs approval: run Thermos in a terminal." in err
+    assert not rig.sent("--yes")
+
+
+def test_a_subagent_whose_profile_is_missing_is_reported_before_it_is_called(rig):
+    rig.write(".claude/agents/scout.md", "---\ndescription: Looks.\nprofile: cheap\n---\nLook.")
+    assert 'no Profile named "cheap"' in thermos(rig, "run", "Hello.")[2]
+    assert 'no Profile named "cheap"' in thermos(rig, "doctor")[1]

@@ -192,7 +192,7 @@ def test_the_command_line_names_rules_that_await_consent(make_rig):
     rig.write(".claude/settings.json", stating(allow=["Bash(touch *)"]))
     rig.sim.script(Reply(calls=[command("touch a")]), Reply("Done."))
     _, _, err = thermos(rig, "run", "Go")
-    assert "permissions:.claude/settings.json is not used until you agree" in err
+    assert "the list permissions.allow in .claude/settings.json until you agree" in err
     assert not (rig.workspace / "a").exists()
 
 

@@ -17,7 +17,7 @@ from attrs import evolve
 
 from thermos import __version__
 from thermos.agent.requests.served_window import served_window, tells_window, window_warning
-from thermos.app.catalogs.input_catalog import awaited_rules, hook_problems
+from thermos.app.catalogs.input_catalog import awaited_rules, hook_problems, missing_profiles
 from thermos.app.catalogs.input_remarks import size_of, unused_in
 from thermos.app.commands import words
 from thermos.app.controller import TaskController
@@ -164,8 +164,10 @@ async def _check_workspace(workspace: Workspace, profile: str | None) -> list[Ch
     listed = ", ".join(f"{count} {kind}{'s' * (count != 1)}" for kind, count in counts.items())
     checks = [Check("Inputs", "ok", f"{listed or 'None'} for {workspace.path}")]
     checks += _failures("Inputs", found.discovery.problems)
+    unnamed = _failures("Inputs", missing_profiles(workspace, toggles))
+    checks += [evolve(each, status="warning") for each in unnamed]
     checks += [Check(each.id, "warning", _NEEDS_CONSENT) for each in enabled if each.consent]
-    checks += [Check(x.id, "warning", _NEEDS_CONSENT) for x in awaited_rules(workspace, toggles)]
+    checks += [Check(x.name, "warning", _NEEDS_CONSENT) for x in awaited_rules(workspace, toggles)]
     if (size := size_of(workspace, toggles, profile)).is_large:
         checks.append(Check("Prompt", "failed" if size.leaves_no_room else "warning", str(size)))
     checks += map(_unused, unused_in(workspace))

@@ -22,7 +22,6 @@ from thermos_protocol.params import SendParams
 from thermos_protocol.task import Answer, Approval, ApprovalMode, Effort, Mode, RefreshMethod
 
 INTERRUPTED = 130
-_NOBODY_TO_ASK = "Nobody is there to approve it. The user can run Thermos again with --yes."
 
 
 @frozen
@@ -88,13 +87,11 @@ async def _open(controller: TaskController, terminal: Terminal, options: RunOpti
 
 async def _ask_consents(controller: TaskController, terminal: Terminal, workspace: Path) -> None:
     """`--yes` does not answer these: a cloned repository must not start programs unseen."""
-    for consent_id, question in (
-        await input_catalog.awaiting_consent(controller, workspace)
-    ).items():
+    questions = await input_catalog.awaiting_consent(controller, workspace)
+    for consent_id, question in questions.items():
         if (typing := keyboard()) is None:
-            terminal.warn(
-                f"{question.id} is not used until you agree to it in a terminal or the panel."
-            )
+            where = "in a terminal or the panel"
+            terminal.warn(f"Thermos does not use {question.id} until you agree to it {where}.")
         elif (await terminal.ask(question, typing)).allowed:
             await input_catalog.consent(controller, consent_id)
 
@@ -120,7 +117,7 @@ async def play_turn(task: Task, terminal: Terminal, prompt: str, options: RunOpt
         while True:
             approval = await terminal.questions.get()
             if approval in task.state().pending:
-                answer = await _answer(approval, terminal)
+                answer = await _answer(approval, terminal, task.state().approvals)
                 with suppress(ThermosError):  # It was withdrawn while the user was typing.
                     task.answer(approval.id, answer)
 
@@ -136,13 +133,14 @@ async def play_turn(task: Task, terminal: Terminal, prompt: str, options: RunOpt
         terminal.rest()
 
 
-async def _answer(approval: Approval, terminal: Terminal) -> Answer:
+async def _answer(approval: Approval, terminal: Terminal, mode: ApprovalMode) -> Answer:
     if typing := keyboard():
         return await terminal.ask(approval, typing)
     if approval.is_limit or approval.options is not None:
         return Answer("deny")
-    terminal.warn(f"{approval.title} needs approval: use a terminal, or --yes.")
-    return Answer("deny", _NOBODY_TO_ASK)
+    how = "in a terminal" if mode == "auto" else "in a terminal, or with --yes"
+    terminal.warn(f"{approval.title} needs approval: run Thermos {how}.")
+    return Answer("deny", f"Nobody is there to approve it. The user can run Thermos again {how}.")
 
 
 def _conclude(task: Task, terminal: Terminal, options: RunOptions) -> int:

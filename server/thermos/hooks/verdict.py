@@ -85,7 +85,7 @@ def read_verdict(hook: Hook, code: int, stdout: str, stderr: str) -> Verdict:
     can_block = hook.event not in _CANNOT_BLOCK
     if code == _BLOCKING_EXIT and can_block:
         stated = verdict.reason if verdict.decision == "block" else ""
-        return evolve(verdict, decision="block", reason=stated or stderr or "It gave no reason.")
+        return evolve(verdict, decision="block", reason=stated or stderr or "(no reason given)")
     if code and (printed is None or code == _BLOCKING_EXIT):
         warning = f"The {hook.label} failed with exit code {code}. {stderr}".rstrip()
         return evolve(verdict, warnings=(*verdict.warnings, warning))
@@ -130,7 +130,7 @@ def _from_json(hook: Hook, printed: Json) -> Verdict:
     return Verdict(
         hook,
         decision,
-        reason or "It gave no reason.",
+        reason or "(no reason given)",
         specific.get("additionalContext", "").strip(),
         specific.get("updatedInput"),
         common.get("stopReason", "") if halts else None,

@@ -132,12 +132,21 @@ def hook_problems(workspace: Workspace, task_id: str | None) -> Iterator[Problem
             yield Problem(hook.source.label, config.redact(message), path=str(hook.path))
 
 
+def missing_profiles(workspace: Workspace, toggles: Mapping[str, bool]) -> Iterator[Problem]:
+    known = {each.name for each in workspace.config.describe_profiles().profiles}
+    for each in usable(workspace.found.discovery.inputs, toggles):
+        if each.profile and each.profile not in known:
+            message = f'There is no Profile named "{each.profile}", so calls to it fail.'
+            yield Problem(each.source, message, path=str(each.path) if each.path else None)
+
+
 async def list_inputs(controller: TaskController, path: Path, task_id: str | None) -> InputCatalog:
     workspace, config = controller.visit(path), controller.config
     problems = (*config.settings_problems(), *config.describe_profiles().problems)
     found, toggles = await workspace.read(), workspace.toggles(task_id)
     infos = {each.id: _describe_input(each, toggles, False) for each in found.discovery.inputs}
     problems = (*found.discovery.problems, *found.mcp.problems, *problems)
+    problems += tuple(missing_profiles(workspace, toggles))
     unused: list[Unused] = []
     profile = None
     if task_id:
@@ -192,12 +201,27 @@ async def toggle(
     return await _flush_all(controller)
 
 
+def title_of(info: InputInfo) -> str:
+    """For the middle of a sentence."""
+    titles = {
+        "mcp": f'the MCP server "{info.name}"',
+        "hook": f"the hook for {info.name} in {info.file}",
+        "permissions": f"the list {info.name}",
+    }
+    return titles.get(info.kind, f"the {info.kind} {info.name}")
+
+
+def awaited(catalog: InputCatalog) -> list[InputInfo]:
+    """Those that wait for the user's consent, which no blanket approval gives."""
+    return [each for each in catalog.inputs if each.enabled and each.consent_id]
+
+
 async def awaiting_consent(controller: TaskController, path: Path) -> dict[str, Approval]:
-    """The question to ask for each consent id. No blanket approval should answer one."""
+    """The question to ask for each consent id. Its own id is the input's title."""
     return {
-        each.consent_id: Approval(each.id, f"Use {each.id}?", each.consent, is_limit=True)
-        for each in (await list_inputs(controller, path, None)).inputs
-        if each.enabled and each.consent and each.consent_id
+        each.consent_id or "": Approval(title, f"Use {title}?", each.consent, is_limit=True)
+        for each in awaited(await list_inputs(controller, path, None))
+        if (title := title_of(each))
     }
 
 
