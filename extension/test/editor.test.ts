@@ -1,8 +1,20 @@
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { launchSetting } from "../src/host/configuration";
-import { activeWorkspace, editorContext, folders, unsavedFiles } from "../src/host/editor";
-import { uri, userSettings, window, workspace } from "./vscode";
+import {
+  activeWorkspace,
+  editorContext,
+  folders,
+  openPlace,
+  unsavedFiles,
+} from "../src/host/editor";
+import { commands, uri, userSettings, window, workspace } from "./vscode";
+
+vi.mock("node:fs", () => {
+  const fs = { existsSync: vi.fn(), realpathSync: (path: string) => path };
+  return { ...fs, default: fs };
+});
 
 test("a virtual folder is never offered to the sidecar", () => {
   const roots = ["memfs:///notes", "file:///shop"];
@@ -29,6 +41,28 @@ test("a custom editor's changes are unsaved too", () => {
     isDirty: true,
   }));
   expect(unsavedFiles()).toEqual(["/c.py", "/a.drawio"]);
+});
+
+test.each(["/net/host/a.py", "//host/share/a.py", "../shop2/a.py"])(
+  "%s, which is outside the task's folder, is not touched until the user agrees",
+  async (path) => {
+    const exists = vi.mocked(existsSync).mockReset().mockReturnValue(true);
+    await openPlace({ path }, "file:///shop");
+    expect(exists).not.toHaveBeenCalled();
+    expect(commands.executeCommand).toHaveBeenLastCalledWith("thermos.panel.focus");
+    window.showWarningMessage.mockResolvedValueOnce("Open");
+    await openPlace({ path }, "file:///shop");
+    expect(commands.executeCommand.mock.lastCall?.[0]).toBe("vscode.open");
+  },
+);
+
+test.each([
+  ["@types/a.ts", "types/a.ts:3"],
+  [">Delete", "Delete:3"],
+])("the missing %s is searched for among files, not symbols or commands", async (path, typed) => {
+  vi.mocked(existsSync).mockReturnValue(false);
+  await openPlace({ path, line: 3 }, "file:///shop");
+  expect(commands.executeCommand).toHaveBeenLastCalledWith("workbench.action.quickOpen", typed);
 });
 
 test.each([

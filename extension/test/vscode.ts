@@ -36,6 +36,8 @@ export function uri(address: string) {
   return { scheme: protocol.slice(0, -1), fsPath: pathname, toString: () => address };
 }
 
+export const Uri = { parse: uri, file: (path: string) => uri(`file://${path}`) };
+
 export const userSettings: Record<string, string> = {};
 
 export const workspace = {

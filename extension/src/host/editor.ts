@@ -4,7 +4,8 @@ import { resolve } from "node:path";
 import * as vscode from "vscode";
 import type { EditorContext } from "../protocol.generated";
 import type { FilePlace, Folder } from "../shared/messages";
-import { showError } from "./notifications";
+import { confirmInPanel, showError } from "./notifications";
+import { holds } from "./sidecar/environment";
 
 export function allTabs(): vscode.Tab[] {
   return vscode.window.tabGroups.all.flatMap((group) => group.tabs);
@@ -69,11 +70,19 @@ export async function openFile({ path, line }: FilePlace): Promise<void> {
 
 /** Models often leave out a file's folders, so what is not there is searched for. */
 export async function openPlace({ path, line }: FilePlace, workspace = ""): Promise<void> {
-  const file = resolve(vscode.Uri.parse(workspace).fsPath, path);
+  const root = vscode.Uri.parse(workspace).fsPath;
+  const file = resolve(root, path);
+  // A link's label can hide its path, and merely looking for /net/host/a.py contacts that host.
+  const isAllowed =
+    [root, ...localFolders().map(({ uri }) => uri.fsPath)].some((each) => holds(each, file)) ||
+    (await confirmInPanel("Open a file outside the workspace?", file, "Open"));
+  if (!isAllowed) return;
   if (existsSync(file)) return openFile({ path: file, line });
+  // With one of these in front, Quick Open would list commands or symbols.
+  const name = path.replace(/^[>@#:%?]+/, "");
   await vscode.commands.executeCommand(
     "workbench.action.quickOpen",
-    line ? `${path}:${line}` : path,
+    line ? `${name}:${line}` : name,
   );
 }
 

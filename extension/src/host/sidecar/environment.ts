@@ -25,7 +25,7 @@ export function outsideProject(workspaces: string[]): NodeJS.ProcessEnv {
   return { ...env, [name]: [...new Set(ordered)].join(path.delimiter) };
 }
 
-function holds(root: string, entry: string): boolean {
+export function holds(root: string, entry: string): boolean {
   const relative = path.relative(root, entry);
   return relative.split(path.sep)[0] !== ".." && !path.isAbsolute(relative);
 }
