@@ -22,6 +22,7 @@ async def test_an_edit_shows_its_diff_and_waits(rig):
     approval = await task.pending()
     assert (task.pushed["status"], target.read_text()) == ("waiting", "old\n")
     assert "-old\n+new" in approval["edit"]["diff"]
+    assert (approval["title"], approval["reason"]) == ("Edit a.txt", "")
     await task.answer("allow")
     await turn
     assert target.read_text() == "new\n"

@@ -50,6 +50,11 @@ async def test_a_request_is_one_approval_and_is_remembered_by_program(box):
     assert "alwaysAllow" not in box.asked[0]
 
 
+async def test_a_command_cannot_hide_a_request_by_repeating_its_words(box):
+    await box.ask("the network, including servers on this machine", "network", answer="deny")
+    assert box.asked[0]["reason"].startswith("Uses the network")
+
+
 async def test_another_folder_is_opened_for_that_command_alone(box):
     notes = box.in_home("notes/a", "first\n")
     box.in_home("notes/.vscode/tasks.json", "{}")

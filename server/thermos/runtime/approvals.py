@@ -67,7 +67,8 @@ class PendingApprovals:
         workspace, needs = self._workspace, self.unmet(action)
         grants = describe_grants(needs)
         reason = workspace.redact(". ".join(dict.fromkeys(need.reason for need in needs)))
-        repeats_title = reason.split()[1:] == action.title.split()[1:]  # "Run make", "Runs make"
+        verb = "Changes" if action.edit else "Runs"
+        repeats_title = reason == f"{verb} {action.title.partition(' ')[2]}"
         approval = Approval(
             id=item_id,
             title=action.title,
