@@ -27,7 +27,7 @@ def test_a_profile_is_set_up_mended_bound_and_removed(open_window, provider, cod
     # The demo starts once
     demos = len(list(code_server.home.glob("demo/*")))
     window.button("Start the demo").dblclick()
-    expect(window.approval).to_be_visible()
+    expect(window.approval).to_contain_text("Run sh test.sh")
     assert len(list(code_server.home.glob("demo/*"))) == demos + 1
     window.button("Stop").click()
     window.command("Thermos: New Task")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from thermos.models.profile import Profile
-from thermos.tools.commands.shells import shell_name
+from thermos.tools.commands.shells import has_bash_syntax, shell_name
 from thermos.util.clock import Clock
 
 if TYPE_CHECKING:
@@ -51,9 +51,16 @@ def create_project(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in _FILES.items():
         (folder / name).write_text(text, encoding="utf-8")
+    if has_bash_syntax(None):
+        (folder / "test.sh").write_text(f"{_python_command()}\n", encoding="utf-8", newline="\n")
 
 
 def _test_command() -> str:
+    """A script keeps the interpreter's long path out of the approval card."""
+    return "sh test.sh" if has_bash_syntax(None) else _python_command()
+
+
+def _python_command() -> str:
     call = "& " if "powershell" in shell_name(None).lower() else ""
     return f'{call}"{Path(sys.executable).as_posix()}" -B -m unittest'
 
