@@ -45,6 +45,25 @@ def test_a_pasted_image_a_spending_limit_and_a_subagent(open_window, provider):
     expect(window.chat).to_contain_text("It subtracts cents.")
     assert [each.purpose for each in provider.exchanges] == ["turn", "subagent", "subagent"]
 
+    # Retry goes on with a subagent that the limit stopped halfway
+    provider.script(
+        Reply(calls=[Call("run_subagent", {"prompt": "Survey the rules."})]),
+        Reply("A clue.", thinking=dear, calls=[Call("read_file", {"path": "AGENTS.md"})]),
+        Reply("Whole cents."),
+        Reply("Both are surveyed."),
+    )
+    window.use_small_screen()
+    window.resize_sidebar()
+    window.send("And the rules?")
+    answer("End the turn", after=5)
+    window.expect_usable(window.button("Retry"))
+    window.button("Retry").click()
+    window.wait_until(lambda: len(provider.exchanges) > 5)
+    resumed = provider.exchanges[5]
+    assert resumed.purpose == "subagent" and b"A clue." in resumed.raw
+    window.expect_reply("Both are surveyed.")
+    assert "Whole cents." in last_message(provider)
+
 
 def test_a_long_chat_stays_windowed_and_comes_back_with_what_was_typed(open_window, provider):
     read = Call("read_file", {"path": "cart.py"})

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from e2e.scenario import FIX, last_message, picture
+from e2e.test_rewind_dialog import run
 from e2e.test_small_panel import WAIT, click_twice, command
 from thermos.simulator import Call, Reply
 
@@ -21,8 +22,8 @@ def test_reports_in_a_narrow_sidebar(open_window, provider, repository):
         step(window, provider, repository)
 
 
-def _an_edit_and_a_place_in_a_reply(window, provider, _repository):
-    provider.script(Reply(calls=[Call("edit_file", FIX)]), Reply("See `cart.py:6`."))
+def _an_edit_and_a_place_in_a_reply(window, provider, repository):
+    provider.script(Reply(calls=[Call("edit_file", FIX)]), Reply("See `cart.py:6` [and](../a.py)."))
     window.send("Fix it.")
     expect(window.approval.locator("pre .removed")).to_be_in_viewport(ratio=0.9)
     expect(window.approval).not_to_contain_text("Changes cart.py")
@@ -30,6 +31,10 @@ def _an_edit_and_a_place_in_a_reply(window, provider, _repository):
     window.expect_reply("See cart.py:6")
     window.button("cart.py:6").click()
     expect(window.page.locator('[id="status.editor.selection"]')).to_contain_text("Ln 6,")
+    window.button("and").click()
+    question = window.page.locator(".monaco-dialog-box")
+    expect(question).to_contain_text(str(repository.parent / "a.py"))
+    question.get_by_role("button", name="Cancel").click()
 
 
 def _send_twice_then_skip(window, provider, _repository):
@@ -77,6 +82,20 @@ def _the_users_own_edit(window, provider, repository):
     expect(changed).to_contain_text("added meanwhile")
 
 
+def _bulk_that_comes_and_goes(window, provider, repository):
+    bulk = [repository / f"bulk{number}" for number in range(210)]
+    for path in bulk:
+        with path.open("wb") as file:
+            file.truncate(10 * 2**20)  # Sparse, so it takes no room.
+    run(window, provider, "Miss.", "touch missed")
+    expect(window.chat).to_contain_text("too large for checkpoints")
+    for path in bulk:
+        path.unlink()
+    run(window, provider, "Cover.", "touch covered")
+    expect(window.panel.get_by_role("list", name="Changed files").last).to_contain_text("covered")
+    expect(window.chat.locator(".notice").last).to_contain_text("Checkpoints work again.")
+
+
 def _a_broken_skill(window, _provider, repository):
     (repository / ".agents/skills/till/SKILL.md").write_text("---\nname: [till\n")
     window.panel.get_by_role("button", name="Refresh Prompt Cache").click()
@@ -113,6 +132,7 @@ STEPS = (
     _an_attachment_that_is_no_image,
     _a_later_subagent_ends_first,
     _the_users_own_edit,
+    _bulk_that_comes_and_goes,
     _a_broken_skill,
     _a_workflow_that_is_off,
     _a_server_that_is_left,

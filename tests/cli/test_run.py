@@ -57,6 +57,14 @@ def test_without_yes_or_a_terminal_nothing_is_changed(rig):
     assert not (rig.workspace / "a.txt").exists()
 
 
+def test_a_background_command_that_ends_with_the_run_is_named(rig):
+    rig.sim.script(Reply(calls=[Call("run_command", {"command": "sleep 600", "background": True})]))
+    _, out, err = thermos(rig, "run", "--yes", "--json", "Serve.")
+    assert "Stopped: sleep 600" in err
+    thermos(rig, "run", "--task", json.loads(out)["taskId"], "Go on.")
+    assert rig.sent("no longer running") == 1
+
+
 def test_yes_does_not_lift_the_spending_limit(rig):
     code, _, err = thermos(rig, "run", "--yes", "--max-usd", "0.0001", "Go.")
     assert (code, "limit" in err, rig.sim.exchanges) == (3, True, [])

@@ -42,6 +42,8 @@ async def test_git_shows_neither_the_old_value_nor_the_new(rig):
     rig.write("api/.env", f"PORT=3000\nDB_PASSWORD={NEW}\n")
     assert await play(task, command("git diff")) == (["done"], [])
     assert rig.sent(f" PORT=3000\n-DB_PASSWORD={MASK}\n+DB_PASSWORD={MASK}") == 1
+    await play(task, command("git grep -i password"))
+    assert rig.sent(f"api/.env:DB_PASSWORD={MASK}") == 1
     await play(task, command("git log -p"))
     stored = b"".join(each.read_bytes() for each in rig.home.glob("tasks/*/*.json*")).decode()
     for value in (OLD, NEW, "first-v4lue"):
