@@ -17,6 +17,7 @@ from thermos.tools.commands.words import Run, runs_in
 from thermos.tools.core.paths import show
 
 _MOST_MATCHES = 10_000
+_DEEPEST_FOLDER = 64
 _MOST_RECORDED = 100
 _MOST_RECORDED_BYTES = 256 * 2**20
 _REMOVERS = ("rm", "rmdir", "unlink", "git rm")
@@ -78,6 +79,9 @@ class _Reader:
         return tuple(dict.fromkeys(name for name in names if not name.startswith("/dev/")))
 
     def add(self, run: Run) -> None:
+        if run.is_unknown or len(self._folder.parts) > _DEEPEST_FOLDER:
+            self._lingers = self._reads = True  # The rest of the line may do anything.
+            return
         for path in self._paths(run.writes, run):
             self._redirects.append(path)
             if self._printed is not None:
