@@ -20,6 +20,7 @@ from tests.support.hooks import script, set_hooks
 from thermos.acp import content
 from thermos.chat.dropped import read_images
 from thermos.chat.markdown import MarkdownStream
+from thermos.checkpoints.targets import read_targets
 from thermos.config.mcp_servers import load_servers
 from thermos.config.settings_schema import Settings
 from thermos.estimate.player import Player
@@ -77,11 +78,11 @@ def test_no_ending_hides_a_denied_command(denying, ending):
 @pytest.mark.parametrize(
     "line",
     [
-        "env " * 20 + "touch a",
+        "env " * 300 + "touch a",
         "".join(f"bash <<E{n}\n" for n in range(7))
         + "touch a\n"
         + "".join(f"E{n}\n" for n in reversed(range(7))),
-        "cat {private7," + ",".join(map(str, range(300))) + "}",
+        "cat {private7," + ",".join(map(str, range(6_000))) + "}",
         "cat private{1..1000}",
         f"a='{'x ' * 1500}private7'; cat $a",
         "".join(f"cd d{n}; cd ..; " for n in range(4)) + "cd d; cat ../private7",
@@ -95,17 +96,55 @@ def test_a_command_past_a_limit_is_denied_or_asks(denying, line):
         assert any(need.even_on_auto for need in check_command(line, denying))
 
 
-def test_a_wildcard_with_too_many_matches_asks(denying, monkeypatch):
-    monkeypatch.setattr("thermos.tools.commands.denials._MOST_ENTRIES", 1)
-    (denying.workspace / "b.txt").write_text("")
+def test_every_match_of_a_wildcard_is_checked_while_there_is_time(denying, monkeypatch):
+    monkeypatch.setattr("thermos.tools.commands.denials._MOST_ENTRIES", 0)
+    assert check_command("cat *.txt", denying) == ()
+    with pytest.raises(DeniedError):
+        check_command("cat *7", denying)
+    monkeypatch.setattr("thermos.tools.commands.denials._MOST_SECONDS", -1)
     assert [need.even_on_auto for need in check_command("cat *.txt", denying)] == [True]
+
+
+def test_a_command_that_goes_ever_deeper_claims_only_its_start(tmp_path):
+    claims, _ = read_targets("touch a; " + "cd b; " * 9_000 + "touch c", tmp_path)
+    assert (claims.writes, claims.lingers) == (("a",), True)
 
 
 def test_a_large_but_ordinary_command_does_not_ask(denying):
     data = json.dumps([{"a": number, "b": "c"} for number in range(500)])
     steps = "".join(f"cd d{number} && make && cd ..; " for number in range(12))
-    for line in (f"post --data='{data}'", "for n in {1..5000}; do echo $n; done", steps):
-        assert check_command(line, denying) == ()
+    escaped = data.replace('"', r"\"")
+    for number in range(40):
+        (denying.workspace / "packages" / str(number)).mkdir(parents=True)
+    for line in (
+        f"post --data='{data}'",
+        f'post --data "{escaped}"',
+        f"data='{data[:2000]}'; echo $data | jq .",
+        "for n in {1..5000}; do echo $n; done",
+        "mkdir -p d{1..30}/{a,b,c}/{x,y,z}",
+        "for d in packages/*; do git -C $d status; done",
+        "uv run " + "--with a " * 20 + "python b.py",
+        steps,
+    ):
+        assert check_command(line, denying) == (), line[:50]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["a=priv; cat ${a}ate{6,7}", "a=private7; cat {b,$a}", "a='private{6,7}'; eval cat $a"],
+)
+def test_braces_and_variables_together_hide_no_denied_file(denying, line):
+    with pytest.raises(DeniedError):
+        check_command(line, denying)
+
+
+@pytest.mark.parametrize(
+    "matcher", ["^(Write|Edit)+$", "^((?!Read|Grep).)*$", f"^({'mcp__a__b|' * 200}Edit)$"]
+)
+def test_an_ordinary_matcher_is_within_the_limits(tmp_path, source, matcher):
+    table = {"PreToolUse": [{"matcher": matcher, "hooks": [HOOK]}]}
+    (hook,) = parse_hooks(table, source, tmp_path, pytest.fail)
+    assert (hook.matches("Edit"), hook.matches("Read")) == (True, False)
 
 
 async def test_what_is_past_a_limit_never_lets_a_call_through(rig):
@@ -115,7 +154,7 @@ async def test_what_is_past_a_limit_never_lets_a_call_through(rig):
 
     task, listing = await rig.start(), Call("list_files")
     assert "at most 100,000 characters" in (await outcome(command("#" * 100_001)))[1]
-    assert (await outcome(command("env " * 20 + "true")))[2] == 1
+    assert (await outcome(command("env " * 300 + "true")))[2] == 1
     for answer in ("print('{\"decision\": block}')", "specific(permissionDecision=['deny'])"):
         set_hooks(rig, PreToolUse=script(rig, answer).on())
         assert (await outcome(listing))[2] == 1

@@ -32,7 +32,8 @@ _MATCHED_VALUES = {
     "Notification": ("permission_prompt", "idle_prompt"),
 }
 _NAMES = re.compile(r"[\w\-, |]+", re.ASCII)
-_LONGEST_MATCHER, _MOST_REPEATS = 1_000, 4
+_LONGEST_MATCHER, _MOST_REPEATS = 10_000, 4
+_PLAIN_GROUP = re.compile(r"\((\?[:!=])?([\w|$-]*|[\w.]*)\)")
 _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     "type": (str,),
     "command": (str,),
@@ -153,12 +154,13 @@ def _pattern_fault(matcher: str) -> str | None:
     if _NAMES.fullmatch(matcher):
         return None
     # A match cannot be interrupted, and repeats can make it take years.
-    bare = re.sub(r"\\.", "_", matcher)
+    bare = re.sub(r"\\.", ".", matcher)
     repeats = max(len(re.findall(r"[*+{]", part)) for part in bare.split("|"))
-    if len(matcher) > _LONGEST_MATCHER or repeats > _MOST_REPEATS or re.search(r"\)[*+{]", bare):
+    nests = re.search(r"\)[*+{]", _PLAIN_GROUP.sub("_", _PLAIN_GROUP.sub("_", bare)))
+    if len(matcher) > _LONGEST_MATCHER or repeats > _MOST_REPEATS or nests:
         return (
-            f"its matcher repeats a group, has over {_MOST_REPEATS} repeats in one alternative, "
-            f"or has over {_LONGEST_MATCHER:,} characters"
+            f"its matcher repeats a group that holds more than names, has over {_MOST_REPEATS} "
+            f"repeats in one alternative, or has over {_LONGEST_MATCHER:,} characters"
         )
     try:
         re.compile(matcher)

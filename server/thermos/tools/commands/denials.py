@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatch
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from thermos.core.secret_files import user_home
@@ -49,7 +49,7 @@ _NOT_A_PATH = re.compile(r"-[a-z]*m|--(message|title|body)=?")
 _SEARCH_OPTION = re.compile(r"-[ABCmtg]|--(type|glob|include|regexp)=?")
 # If all else is joined by && and |, nothing runs unless this cd succeeds.
 _STARTS_ELSEWHERE = re.compile(r"cd +(\w[\w./-]*) *&&((?:[^;&|\n]|&&|>&|\|(?!\|))*)")
-_MOST_FOLDERS = 32
+_MOST_MISSING_FOLDERS = 32
 _MOST_ENTRIES = 5_000
 _MOST_SECONDS = 5
 _UNCHECKED = ApprovalRequirement(
@@ -133,10 +133,8 @@ class _Check:
         """The first is where the shell is if every cd succeeds. It may not exist yet."""
         tidied = (Path(os.path.normpath(each)) for each in reached)
         first, *others = dict.fromkeys([*tidied, *self._folders])
-        existing = [*filter(os.path.isdir, others)]
-        self._folders = [*dict.fromkeys([first, *existing, *others])][:_MOST_FOLDERS]
-        if len(existing) >= _MOST_FOLDERS:
-            raise UnclearCommandError
+        existing = filter(os.path.isdir, others)
+        self._folders = [*dict.fromkeys([first, *existing, *others[:_MOST_MISSING_FOLDERS]])]
 
     def _arguments(self, run: Run) -> Iterator[ApprovalRequirement]:
         name, arguments = run.program, list(run.words[1:])
@@ -246,15 +244,15 @@ class _Check:
         ):
             return
         pattern = NUMBERS.sub("[0-9]*", word) if expands else ""
+        if multiplies_matches(pattern):
+            raise UnclearCommandError
+        most = _MOST_ENTRIES if self._denials.is_empty else None
         for folder in self._folders:
-            if time.thread_time() > self._deadline or multiplies_matches(pattern):
-                raise UnclearCommandError
-            yield folder / word
-            if re.search(r"[*?\[]", pattern):
-                matches = glob.iglob(pattern, root_dir=folder)  # noqa: PTH207 (also absolute ones)
-                yield from (folder / each for each in islice(matches, _MOST_ENTRIES))
-                if not self._denials.is_empty and next(matches, None):
+            matches = glob.iglob(pattern, root_dir=folder) if re.search(r"[*?\[]", pattern) else ()  # noqa: PTH207 (also absolute ones)
+            for name in chain([word], islice(matches, most)):
+                if time.thread_time() > self._deadline:
                     raise UnclearCommandError
+                yield folder / name
 
 
 def _is_installed_program(path: Path) -> bool:

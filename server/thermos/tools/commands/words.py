@@ -28,16 +28,17 @@ _WRAPPER = re.compile(
 )
 _GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_SUBSTITUTION = re.compile(r"\$\(|`|^[<>]\(")
 _BETWEEN_STREAMS = re.compile(r"\d?[<>]&(\d+|-)(\s|$)")
 _SEPARATOR = re.compile(r"[;&|\n(){}`]+")
 _ROUGH_WORD = re.compile(r""">+|(?:"[^"]*"|'[^']*'|[^\s<>])+""")
 _DEEPEST = 5
-_MOST_WRAPPED = 16
-_MOST_ALTERNATIVES = 256
+_MOST_ALTERNATIVES = 5_000
+_MOST_NUMBERS = 256
 _MOST_BRACES = 32
 _MOST_WORDS = 20_000
 _MOST_CHARACTERS = 500_000
-_QUOTED = re.compile(r"""\\.|'[^']*'|"[^"]*"|\$\{""")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{""", re.DOTALL)
 NUMBERS = re.compile(r"\{\d{1,9}\.\.\d{1,9}(\.\.\d{1,9})?\}")
 """A long range of them stays in its word."""
 
@@ -170,15 +171,20 @@ def _expanded(word: str, known: Mapping[str, str], budget: _Budget) -> list[str]
         budget.spend(0, len(found := known.get(match[1], match[0])))
         return found
 
-    if not word.startswith("'"):
-        word = _VARIABLE.sub(value, word)
-    budget.spend(0, len(word))
+    found = []
+    # Braces come first, so those in a variable's value are plain text.
+    for choice in [word] if _SUBSTITUTION.search(word) else _alternatives(word):
+        text = choice if word.startswith("'") else _VARIABLE.sub(value, choice)
+        budget.spend(0, len(text))
+        found += _split(text)
+    return found
+
+
+def _split(text: str) -> list[str]:
     with suppress(ValueError):
-        if not re.search(r"\$\(|`|^[<>]\(", word):
-            choices = _alternatives(re.sub(r"""^\$(?=['"])""", "", word))
-            budget.spend(0, sum(map(len, choices[1:])))
-            return [each for choice in choices for each in shlex.split(choice)]
-    return [word.strip("'\"")]
+        if not _SUBSTITUTION.search(text):
+            return shlex.split(re.sub(r"""^\$(?=['"])""", "", text))
+    return [text.strip("'\"")]
 
 
 def _alternatives(word: str) -> list[str]:
@@ -187,10 +193,12 @@ def _alternatives(word: str) -> list[str]:
     if "{" not in (unquoted := _QUOTED.sub("", word)) or not re.search(r",|\.\.", unquoted):
         return [word]
     _require(word.count("{") <= _MOST_BRACES)
+    only_numbers = "{" not in NUMBERS.sub("", unquoted)
+    limit = _MOST_NUMBERS if only_numbers else _MOST_ALTERNATIVES
     try:
-        return bracex.expand(word, keep_escapes=True, limit=_MOST_ALTERNATIVES)
-    except bracex.ExpansionLimitException:
-        _require("{" not in NUMBERS.sub("", unquoted))
+        return bracex.expand(word, keep_escapes=True, limit=limit)
+    except (bracex.ExpansionLimitException, ValueError):  # The latter for a number's length.
+        _require(only_numbers)
         return [word]
 
 
@@ -201,7 +209,6 @@ def _unwrapped(run: Run) -> Iterator[Run]:
         yield (inner := evolve(run, words=run.words[start:]))
         found = (start + each for each in _inner_starts(inner))
         starts += [each for each in found if each not in starts]
-        _require(len(starts) <= _MOST_WRAPPED)
         words = inner.words
         if inner.program == "git" and words[1:] and words[1].startswith("-"):
             while words[1:] and words[1].startswith("-"):
