@@ -89,6 +89,14 @@ onPosix("a failed download gives its root cause, unless a Python failed before i
   await expect(withPythons({ python: unfit }, { install })).rejects.toThrow("No wheel fits.");
 });
 
+onPosix("the editor's proxy is used unless the environment names one", async () => {
+  const setup = { install: 'echo "error: via $HTTPS_PROXY" >&2; false', proxy: "http://editor" };
+  for (const name of Object.keys(process.env)) if (/_proxy$/i.test(name)) vi.stubEnv(name, "");
+  await expect(withPythons({}, setup)).rejects.toThrow("via http://editor.");
+  vi.stubEnv("HTTPS_PROXY", "http://shell");
+  await expect(withPythons({}, setup)).rejects.toThrow("via http://shell.");
+});
+
 onPosix("a download that is no longer wanted is ended", async () => {
   const wanted = new AbortController();
   const progress = () => void setTimeout(() => wanted.abort(), 50);

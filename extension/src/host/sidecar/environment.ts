@@ -8,6 +8,8 @@ import { pythons, type Search } from "./pythons";
 
 export interface Setup extends Search {
   workspaces: string[];
+  /** The editor's, for when the environment names none. */
+  proxy?: string;
 }
 
 const HELP = `The log has the details. Behind a proxy, start the editor with HTTPS_PROXY set. \
@@ -31,8 +33,11 @@ export function holds(root: string, entry: string): boolean {
 }
 
 function setupEnv(setup: Setup): NodeJS.ProcessEnv {
+  const env = outsideProject(setup.workspaces);
+  const named = Object.entries(env).some(([name, x]) => x && /^(https?|all)_proxy$/i.test(name));
+  const proxy = setup.proxy && !named ? { HTTPS_PROXY: setup.proxy } : {};
   // On Linux, uv would not trust a company's proxy. Whatever it downloads is checked by its hash.
-  return { UV_TLS_CA_STORE: "system,bundled", ...outsideProject(setup.workspaces) };
+  return { UV_TLS_CA_STORE: "system,bundled", ...env, ...proxy };
 }
 
 async function bootstrap(python: string, setup: Setup, env: NodeJS.ProcessEnv, extra?: string) {

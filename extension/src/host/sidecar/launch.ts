@@ -29,6 +29,8 @@ function setupOf(
     workspaces: localFolders().map(({ uri }) => uri.fsPath),
     pythonPath: launchSetting("thermos.pythonPath"),
     wheelFolder: launchSetting("thermos.wheelFolder"),
+    // Never a workspace's value, since the user's settings say where programs come from.
+    proxy: vscode.workspace.getConfiguration().inspect<string>("http.proxy")?.globalValue,
     log: (line) => log.info(line),
     progress,
   };
