@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import json
+import threading
 from contextlib import asynccontextmanager, suppress
 
 import pytest
@@ -18,6 +19,9 @@ from tests.support.stdio import StdioClient
 from tests.support.wire import assert_each_extends
 from tests.support.work import sent_for, started
 from thermos.simulator import Call, Reply
+from thermos.store import document
+from thermos.tools.core.services import Resources
+from thermos.turn.staleness import Staleness
 
 WRITE = Reply(calls=[Call("write_file", {"path": "a.txt", "content": "x"})])
 
@@ -133,3 +137,41 @@ async def test_the_command_takes_a_task_over_and_gives_it_up(make_rig):
         await task.call("openTask", take_over=True)
         _, err = process.communicate()
     assert process.returncode == 1 and b"taken this task over" in err
+
+
+async def test_a_refresh_that_meets_a_close_is_stored_before_the_task_is_let_go(rig, monkeypatch):
+    task = await rig.start()
+    rig.write("AGENTS.md", "Be brief.")
+    has_read, closing = asyncio.Event(), asyncio.Event()
+    saving, may_save = threading.Event(), threading.Event()
+    read, save = Staleness.read, document.save
+
+    async def read_slowly(self, *, patiently=False):
+        reading = await read(self, patiently=patiently)
+        if patiently:
+            has_read.set()
+            await closing.wait()
+        return reading
+
+    async def close_slowly(self):
+        closing.set()
+        await until(saving.is_set)
+
+    def save_slowly(path, value):
+        if path.name == "context.json":
+            saving.set()
+            may_save.wait()
+        save(path, value)
+
+    monkeypatch.setattr(Staleness, "read", read_slowly)
+    monkeypatch.setattr(Resources, "aclose", close_slowly)
+    monkeypatch.setattr(document, "save", save_slowly)
+    refresh = asyncio.ensure_future(task.call("refreshPrompt", method="rebuild"))
+    await has_read.wait()
+    close = asyncio.ensure_future(task.call("closeTask"))
+    await until(saving.is_set)
+    let_go_early, _ = await asyncio.wait([close], timeout=0.3)
+    may_save.set()
+    await asyncio.gather(close, refresh, return_exceptions=True)
+    assert not let_go_early
+    assert (await task.call("openTask"))["buildReason"] == "manual"

@@ -116,10 +116,10 @@ class Task:
             with suppress(ThermosError):
                 self._ledger.save()
             await self._choices.settled()
-            await self._prompts.settled()
             if running := self._resources.get(Jobs).running:
                 self._services.client.warn(_commands_ended(running))
             await self._resources.aclose()
+            await self._prompts.settled()  # Last, since a refresh may have begun to write by now.
         finally:
             self._lock.release()
         if taken_over:

@@ -17,6 +17,7 @@ from thermos.providers.common.base import HeadSpec
 from thermos.providers.registry import adapter_for
 from thermos.store import document
 from thermos.store.entries import new_id
+from thermos.util.background import InOrder
 from thermos.util.clock import Clock
 from thermos.util.files import digest
 from thermos_protocol.converter import converter
@@ -68,7 +69,8 @@ class SystemPromptCacheService:
         self._path = path
         self.namespace = namespace
         self._clock = clock
-        self._changing = asyncio.Lock()
+        self._starting = asyncio.Lock()
+        self._changes = InOrder()
         self._prompt: FrozenPrompt | None = None
 
     @property
@@ -83,7 +85,7 @@ class SystemPromptCacheService:
         report: Callable[[str], None],
     ) -> FrozenPrompt:
         """Loads the stored prompt, or builds the first. Concurrent callers share one build."""
-        async with self._changing:
+        async with self._starting:
             if self._prompt is None:
                 try:
                     self._prompt = document.load(self._path, FrozenPrompt)
@@ -101,7 +103,8 @@ class SystemPromptCacheService:
         self._prompt = prompt
 
     async def for_request(self, profile: Profile) -> FrozenPrompt:
-        if self._changing.locked() or self.due(self.prompt, profile) is not self.prompt:
+        await self.settled()
+        if self.due(self.prompt, profile) is not self.prompt:
             await self._change(lambda prompt: self.due(prompt, profile))
         return self.prompt
 
@@ -143,8 +146,7 @@ class SystemPromptCacheService:
             await self._change(lambda prompt: _with_reloaded(prompt, loaded))
 
     async def settled(self) -> None:
-        async with self._changing:
-            pass
+        await self._changes.settled()
 
     def built(
         self, before: FrozenPrompt | None, profile: Profile, inputs: PromptInputs, why: BuildReason
@@ -193,7 +195,4 @@ class SystemPromptCacheService:
                 await asyncio.to_thread(document.save, self._path, prompt)
                 self._prompt = prompt
 
-        await self._changing.acquire()
-        storing = asyncio.create_task(store())
-        storing.add_done_callback(lambda _: self._changing.release())
-        await asyncio.shield(storing)
+        await self._changes.run(store)

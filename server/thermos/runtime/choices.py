@@ -8,6 +8,7 @@ from attrs import Factory, define, evolve
 from thermos.models.profile import Profile
 from thermos.runtime.workspace import Workspace
 from thermos.store.tasks import TaskChoices, TaskFolder
+from thermos.util.background import InOrder
 from thermos.util.signals import Signal
 
 
@@ -19,8 +20,7 @@ class Choices:
     current: TaskChoices
     _workspace: Workspace
     _changed: Signal
-    _lock: asyncio.Lock = Factory(asyncio.Lock)
-    _storing: set[asyncio.Task[None]] = Factory(set)
+    _changes: InOrder = Factory(InOrder)
 
     def profile(self) -> Profile:
         profile, effort = self.profile_without_effort(), self.current.effort
@@ -42,21 +42,16 @@ class Choices:
         """In the order of the calls. In force once stored, whether or not anyone waits for that."""
 
         async def store() -> None:
-            async with self._lock:
-                before = self.current
-                if (choices := change(before)) != before:
-                    await asyncio.to_thread(self.folder.save, choices)
-                    self.current = choices
-                    self._workspace.task_toggles[self.folder.id] = choices.toggles
-                    self._changed.emit()
-                    if then:
-                        await then(before)
+            before = self.current
+            if (choices := change(before)) != before:
+                await asyncio.to_thread(self.folder.save, choices)
+                self.current = choices
+                self._workspace.task_toggles[self.folder.id] = choices.toggles
+                self._changed.emit()
+                if then:
+                    await then(before)
 
-        storing = asyncio.create_task(store())
-        self._storing.add(storing)
-        storing.add_done_callback(self._storing.discard)
-        return asyncio.shield(storing)
+        return self._changes.run(store)
 
     async def settled(self) -> None:
-        while self._storing:
-            await asyncio.wait(self._storing)
+        await self._changes.settled()
