@@ -3,6 +3,7 @@
 import json
 import socket
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.support.work import causes, sent_for, started
 from thermos.app.doctor import run_checks
 from thermos.models.profile import traits_for
 from thermos.providers.common.base import ProviderError, WireRequest
+from thermos.providers.sign_in import CloudSignIn
 from thermos.simulator import Fault, Reply
 
 REMEDIES = {
@@ -188,6 +190,20 @@ async def test_loading_and_listing_look_for_no_credentials(user):
     listed = await user.rig.client.call("listModels", profile="main")
     assert "does not list" in json.dumps(listed)
     assert len(user.secrets) == 1 and not user.rig.sim.listings
+
+
+@only("vertex")
+async def test_google_is_given_its_own_request_object(user, monkeypatch):
+    """It mounts the certificates for a Compute Engine machine on that object's session."""
+    from google.auth.transport.requests import Request
+
+    given = []
+    found = SimpleNamespace(valid=False, token="dummy-token", refresh=given.append)
+    monkeypatch.setattr("google.auth.default", lambda scopes: (found, None))
+    await user.rig.connect()
+    profile = user.rig.client.controller.config.profile("main")
+    await CloudSignIn("vertex", profile, lambda _: None).current()
+    assert [type(each) for each in given] == [Request]
 
 
 @only("bedrock")

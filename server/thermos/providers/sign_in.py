@@ -4,7 +4,6 @@ import asyncio
 import importlib
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from attrs import field, frozen
@@ -66,7 +65,7 @@ def _google(auth: Any, profile: Profile) -> _Fetch:
 
     def fetch() -> Credential:
         if not found.valid:
-            found.refresh(partial(request, timeout=_TIMEOUT_SECONDS))
+            found.refresh(request)
         return Credential(found.token, is_token=True)
 
     return fetch
