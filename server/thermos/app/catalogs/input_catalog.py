@@ -219,7 +219,7 @@ def awaited(catalog: InputCatalog) -> list[InputInfo]:
 async def awaiting_consent(controller: TaskController, path: Path) -> dict[str, Approval]:
     """The question to ask for each consent id. Its own id is the input's title."""
     return {
-        each.consent_id or "": Approval(title, f"Use {title}?", each.consent, is_limit=True)
+        each.consent_id or "": Approval(title, f"Use {title}?", each.consent or "", is_limit=True)
         for each in awaited(await list_inputs(controller, path, None))
         if (title := title_of(each))
     }
