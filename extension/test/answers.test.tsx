@@ -4,7 +4,7 @@ import * as path from "node:path";
 import { fireEvent, screen, waitFor } from "@testing-library/react";
 import user from "@testing-library/user-event";
 import { expect, onTestFinished, test } from "vitest";
-import { Drafts } from "../src/host/drafts";
+import { Drafts } from "../src/host/tasks/drafts";
 import { host, state, task } from "./host";
 import { open } from "./panel";
 

@@ -1,5 +1,5 @@
 import { beforeEach, expect, test, vi } from "vitest";
-import { ApprovalChoice } from "../src/host/approvalChoice";
+import { ApprovalChoice } from "../src/host/tasks/approvalChoice";
 import { task } from "./host";
 import { window } from "./vscode";
 

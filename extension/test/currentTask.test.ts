@@ -1,6 +1,6 @@
 import { beforeEach, expect, test, vi } from "vitest";
-import { CurrentTask } from "../src/host/currentTask";
-import { showError, warn } from "../src/host/notifications";
+import { showError, warn } from "../src/host/editor/notifications";
+import { CurrentTask } from "../src/host/tasks/currentTask";
 import { task } from "./host";
 import { EventEmitter, uri, window, workspace } from "./vscode";
 

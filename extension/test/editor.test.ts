@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { expect, test, vi } from "vitest";
-import { launchSetting } from "../src/host/configuration";
+import { launchSetting } from "../src/host/editor/configuration";
 import {
   activeWorkspace,
   editorContext,
   folders,
   openPlace,
   unsavedFiles,
-} from "../src/host/editor";
+} from "../src/host/editor/editor";
 import { commands, uri, userSettings, window, workspace } from "./vscode";
 
 vi.mock("node:fs", () => {

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Presence } from "../src/host/presence";
+import { Presence } from "../src/host/editor/presence";
 import { task } from "./host";
 import { window } from "./vscode";
 

@@ -1,9 +1,9 @@
 // What the panel may ask of the host.
 import * as vscode from "vscode";
 import type { Actions } from "../shared/messages";
-import { setKeepAlive } from "./configuration";
-import { openDiff } from "./diffs";
-import { openFile, openPlace, pickFileIn } from "./editor";
+import { setKeepAlive } from "./editor/configuration";
+import { openDiff } from "./editor/diffs";
+import { openFile, openPlace, pickFileIn } from "./editor/editor";
 import type { Host } from "./host";
 
 export function actionsOf(host: Host): Actions {

@@ -1,9 +1,9 @@
 // The commands in the palette and the panel's title bar.
 import * as vscode from "vscode";
 import type { Calls } from "./calls";
+import { showError } from "./editor/notifications";
+import { selectionText } from "./editor/selection";
 import type { Host } from "./host";
-import { showError } from "./notifications";
-import { selectionText } from "./selection";
 
 export function registerCommands(host: Host, calls: Calls): vscode.Disposable[] {
   const { panel, sidecar, task, profiles, reviews } = host;

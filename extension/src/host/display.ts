@@ -1,7 +1,7 @@
 // Keeps the panel, the status bar and the diff editor in step with the window's state.
 import * as vscode from "vscode";
-import { keepAlive } from "./configuration";
-import { folders, pathIfNotOpen } from "./editor";
+import { keepAlive } from "./editor/configuration";
+import { folders, pathIfNotOpen } from "./editor/editor";
 import type { Host } from "./host";
 import { StatusBar } from "./statusBar";
 

@@ -1,18 +1,18 @@
 // Makes the parts of one window.
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { ApprovalChoice } from "./approvalChoice";
 import { Comparer } from "./comparer";
-import { explicitSettings } from "./configuration";
-import { CurrentTask } from "./currentTask";
-import { Drafts } from "./drafts";
-import { Inspector } from "./inspector";
+import { explicitSettings } from "./editor/configuration";
+import { Inspector } from "./editor/inspector";
+import { Presence } from "./editor/presence";
+import { Reviews } from "./editor/reviews";
 import { Panel } from "./panel";
-import { Presence } from "./presence";
 import { Profiles } from "./profiles";
-import { Reviews } from "./reviews";
 import { Sidecar } from "./sidecar/sidecar";
 import { SignIn } from "./signIn";
+import { ApprovalChoice } from "./tasks/approvalChoice";
+import { CurrentTask } from "./tasks/currentTask";
+import { Drafts } from "./tasks/drafts";
 
 /** Holds the objects that live as long as the window. None of them knows of it. */
 export class Host {

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import { isBusy } from "../shared/format";
 import { messageOf } from "../shared/messages";
-import { affectsLaunch, explicitSettings } from "./configuration";
+import { affectsLaunch, explicitSettings } from "./editor/configuration";
 import type { Host } from "./host";
 
 export function sync(host: Host, context: vscode.ExtensionContext): vscode.Disposable[] {

@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { launchSetting } from "../configuration";
-import { localFolders } from "../editor";
+import { launchSetting } from "../editor/configuration";
+import { localFolders } from "../editor/editor";
 import { addExtra, prepareEnvironment, type Setup } from "./environment";
 import { SidecarProcess } from "./process";
 

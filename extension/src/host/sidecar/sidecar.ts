@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import { CloseAction, ErrorAction, ErrorCodes, LanguageClient } from "vscode-languageclient/node";
 import type { ClientRequests, Notifications, Requests } from "../../protocol.generated";
 import { messageOf, type SidecarStatus } from "../../shared/messages";
-import { warn } from "../notifications";
+import { warn } from "../editor/notifications";
 import { installExtra, launch, whereToLook } from "./launch";
 import type { SidecarProcess } from "./process";
 

@@ -1,10 +1,10 @@
 // Tasks that the panel left while they ran.
 import type * as vscode from "vscode";
-import type { TaskState } from "../protocol.generated";
-import { isBusy } from "../shared/format";
-import { messageOf } from "../shared/messages";
-import { inform, showError } from "./notifications";
-import type { Sidecar } from "./sidecar/sidecar";
+import type { TaskState } from "../../protocol.generated";
+import { isBusy } from "../../shared/format";
+import { messageOf } from "../../shared/messages";
+import { inform, showError } from "../editor/notifications";
+import type { Sidecar } from "../sidecar/sidecar";
 
 /** Watches tasks that are off display, and tells the user when one needs them. */
 export class BackgroundTasks {

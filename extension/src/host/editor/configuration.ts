@@ -1,8 +1,8 @@
 // Reads the editor's `thermos.*` settings.
 import { homedir } from "node:os";
 import * as vscode from "vscode";
-import type { ConfigureParams } from "../protocol.generated";
-import launchSettings from "./settings.json";
+import type { ConfigureParams } from "../../protocol.generated";
+import launchSettings from "../settings.json";
 
 const PREFIX = "thermos.";
 const KEEP_ALIVE = "thermos.cache.keepAlive";

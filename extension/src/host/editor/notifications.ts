@@ -1,7 +1,7 @@
 // The editor's notifications, which would turn Markdown links into live ones, commands included.
 import * as vscode from "vscode";
-import { messageOf } from "../shared/messages";
-import { PANEL_ID } from "./panel";
+import { messageOf } from "../../shared/messages";
+import { PANEL_ID } from "../panel";
 
 const inert = (text: string) => text.replaceAll("](", "] (");
 

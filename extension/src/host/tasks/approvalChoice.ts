@@ -1,9 +1,9 @@
 // The approval mode that the user last chose. It is not a setting, so no workspace can set it.
 import * as vscode from "vscode";
-import type { ApprovalMode, TaskState } from "../protocol.generated";
-import { APPROVAL_NOTES } from "../shared/approvals";
-import { confirmInPanel } from "./notifications";
-import type { Sidecar } from "./sidecar/sidecar";
+import type { ApprovalMode, TaskState } from "../../protocol.generated";
+import { APPROVAL_NOTES } from "../../shared/approvals";
+import { confirmInPanel } from "../editor/notifications";
+import type { Sidecar } from "../sidecar/sidecar";
 
 const KEY = "approvals";
 

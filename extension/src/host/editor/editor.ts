@@ -2,10 +2,10 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import * as vscode from "vscode";
-import type { EditorContext } from "../protocol.generated";
-import type { FilePlace, Folder } from "../shared/messages";
+import type { EditorContext } from "../../protocol.generated";
+import type { FilePlace, Folder } from "../../shared/messages";
+import { holds } from "../sidecar/environment";
 import { confirmInPanel, showError } from "./notifications";
-import { holds } from "./sidecar/environment";
 
 export function allTabs(): vscode.Tab[] {
   return vscode.window.tabGroups.all.flatMap((group) => group.tabs);

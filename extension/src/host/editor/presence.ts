@@ -1,8 +1,8 @@
 // Tells the sidecar whether the user is there, which guides its keep-alive pings.
 import * as vscode from "vscode";
-import { messageOf } from "../shared/messages";
-import type { CurrentTask } from "./currentTask";
-import type { Sidecar } from "./sidecar/sidecar";
+import { messageOf } from "../../shared/messages";
+import type { Sidecar } from "../sidecar/sidecar";
+import type { CurrentTask } from "../tasks/currentTask";
 
 const TYPING_EVERY_MS = 30_000;
 

@@ -1,9 +1,9 @@
 // Keeps the edit that awaits approval open in the diff editor, and answers it from there.
 import * as vscode from "vscode";
-import type { TaskState } from "../protocol.generated";
-import { DOUBLE_CLICK_MS, messageOf } from "../shared/messages";
+import type { TaskState } from "../../protocol.generated";
+import { DOUBLE_CLICK_MS, messageOf } from "../../shared/messages";
+import type { Sidecar } from "../sidecar/sidecar";
 import { closeProposalsExcept, openDiff, proposalIn, targetOf } from "./diffs";
-import type { Sidecar } from "./sidecar/sidecar";
 
 /** Opens and closes proposed edits as approvals come and go. */
 export class Reviews {

@@ -1,9 +1,9 @@
 // Shows a proposed edit, or what a turn did to a file, in the editor's own diff view.
 import * as path from "node:path";
 import * as vscode from "vscode";
-import type { DiffTarget } from "../shared/messages";
+import type { DiffTarget } from "../../shared/messages";
+import type { Sidecar } from "../sidecar/sidecar";
 import { allTabs } from "./editor";
-import type { Sidecar } from "./sidecar/sidecar";
 
 // The manifest puts Allow and Reject on editors of the first scheme.
 const PROPOSED = "thermos-proposed";

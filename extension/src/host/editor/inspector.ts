@@ -1,7 +1,7 @@
 // Tells the sidecar what only the editor knows: unsaved buffers and diagnostics.
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
-import type { Diagnostic, Inspection, InspectParams } from "../protocol.generated";
+import type { Diagnostic, Inspection, InspectParams } from "../../protocol.generated";
 import { allTabs, unsavedFiles } from "./editor";
 
 const PATIENCE_MS = 1500;

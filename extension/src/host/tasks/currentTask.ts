@@ -1,18 +1,18 @@
 // The task that this window shows. Its id outlives the window.
 import * as vscode from "vscode";
-import type { ApprovalMode, Effort, TaskState } from "../protocol.generated";
+import type { ApprovalMode, Effort, TaskState } from "../../protocol.generated";
 import {
   type Choice,
   messageOf,
   nextProfile,
   type OpenError,
   type Outgoing,
-} from "../shared/messages";
+} from "../../shared/messages";
+import { activeWorkspace, editorContext, folders } from "../editor/editor";
+import { confirmInPanel } from "../editor/notifications";
+import type { Profiles } from "../profiles";
+import type { Sidecar } from "../sidecar/sidecar";
 import { BackgroundTasks } from "./backgroundTasks";
-import { activeWorkspace, editorContext, folders } from "./editor";
-import { confirmInPanel } from "./notifications";
-import type { Profiles } from "./profiles";
-import type { Sidecar } from "./sidecar/sidecar";
 
 const TASK_ID = "taskId";
 const NEXT_MODEL = "model.next";

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import type { Unsent } from "../shared/messages";
+import type { Unsent } from "../../shared/messages";
 
 /** Loads and saves what the user has typed and not sent, one operation at a time. */
 export class Drafts {
