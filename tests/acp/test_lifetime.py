@@ -106,7 +106,8 @@ async def test_a_missing_key_says_how_to_sign_in(rig):
         with pytest.raises(RequestError, match=r'"main" has no API key.*acp --login') as refused:
             await editor.new()
         assert refused.value.code == -32000
-        (rig.home / "profiles.json").unlink()
+        # Windows cannot remove the file while the sidecar happens to be reading it.
+        (rig.home / "profiles.json").write_text("{}")
         with pytest.raises(RequestError, match=r"no model set up.*acp --login"):
             await editor.new()
     assert not (rig.home / "tasks").exists()

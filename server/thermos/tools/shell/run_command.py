@@ -53,9 +53,8 @@ async def _prepare(arguments: Json, context: ToolContext) -> Action:
     if not command:
         raise ToolError("The command is empty.")
     if len(command) > _LONGEST_COMMAND:
-        raise ToolError(
-            f"A command may have at most {_LONGEST_COMMAND:,} characters. Write it to a file."
-        )
+        limit = f"It may have at most {_LONGEST_COMMAND:,} characters."
+        raise ToolError(f"The command is too long. {limit} Write it to a file.")
     if timeout < 0:
         raise ToolError("The timeout must be a positive number of seconds.")
     jobs, policy = context.resources.get(Jobs), policy_for(context)
