@@ -33,7 +33,11 @@ class ClaudePlayer:
 
     def launch(self, home: Path, workspace: Path, simulator: Simulator) -> None:
         """For one task."""
-        program = next((_PREFIX / "node_modules").glob(f"{_PACKAGE}-linux-*/claude"))
+        program = next((_PREFIX / "node_modules").glob(f"{_PACKAGE}-linux-*/claude"), None)
+        if not program:
+            raise BenchmarkError(
+                "Install Claude Code with `python3 dev.py bench speed`."
+            )
         environment = {
             "PATH": pi.peer_path(),
             "HOME": str(home),

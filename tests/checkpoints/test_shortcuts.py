@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import sys
 import time
 import zlib
 
@@ -10,7 +11,7 @@ import pytest
 
 from tests.checkpoints.test_checkpoints import Project, posix
 from tests.support.effort import effort
-from thermos.checkpoints import capture, survey
+from thermos.checkpoints import capture, survey, watch
 from thermos.checkpoints.shadow import Shadow, blob_id
 from thermos.util.errors import ThermosError
 
@@ -135,8 +136,19 @@ async def test_the_packed_trees_are_those_that_git_would_write(project):
     assert b"commit" in kinds and b"tree" not in kinds
 
 
+@pytest.fixture(params=["watched", "listed"])
+def surveying(request, monkeypatch):
+    """Each way by itself, so that neither hides a failure of the other."""
+    if request.param == "listed":
+        monkeypatch.setattr(watch.Watch, "begin", lambda *_: None)
+    elif sys.platform == "linux":
+        monkeypatch.setattr(survey, "_MOST_ENTRIES", 0)
+    else:
+        pytest.skip("Only Linux has inotify.")
+
+
 async def test_an_unchanged_workspace_starts_no_git_and_still_records_named_files(
-    project, commands
+    project, commands, surveying
 ):
     project.put({".gitignore": b"*.log\nout/\n", "a": b"1", "out/b": b"1"})
     await project.snapshot()
@@ -149,18 +161,34 @@ async def test_an_unchanged_workspace_starts_no_git_and_still_records_named_file
 
 
 @posix
+async def test_a_named_file_is_seen_to_change_under_another_name(project, surveying):
+    project.put({"a": b"1"})
+    await project.snapshot()
+    await project.snapshot()
+    time.sleep(0.02)
+    (other := project.root.with_name("other")).hardlink_to(project.root / "a")
+    other.write_bytes(b"2")
+    start = await project.snapshot([project.root / "a"])
+    project.put({"a": None})
+    await project.undo((start, await project.snapshot()))
+    assert project.files() == {"a": b"2"}
+
+
+@posix
 @pytest.mark.parametrize("seed", range(effort(4, 60)))
-async def test_a_survey_misses_no_change_that_git_sees(project, monkeypatch, seed):
+async def test_a_survey_misses_no_change_that_git_sees(project, monkeypatch, surveying, seed):
     if seed % 2:  # A file system whose clock stands still.
         exact = survey._Status
         monkeypatch.setattr(survey, "_Status", lambda *x: exact(*x[:2], 2**62, 2**62, x[4]))
-    dice, names = random.Random(seed), ["a", "d/b", "d/e/c", "out/a", "x.log", ".env"]
+    dice, names = random.Random(seed), ["a", "d/b", "d/e/c", "out/a", "out/f/a", "x.log", ".env"]
     project.put({".gitignore": b"out/\n", **dict.fromkeys(names, b"0")})
     for number in range(12):
-        await project.snapshot()
-        await project.snapshot([project.root / dice.choice(names)])
+        for also in ([], [project.root / dice.choice(names)], [], []):
+            await project.snapshot(also)
         path = project.root / (name := dice.choice(names))
-        match dice.choice("wwmrgl") if path.is_file() else "w":
+        match dice.choice("wwmrglf") if path.is_file() else "w":
+            case "f" if "/" in name:
+                path.parent.rename(project.root / f"moved{number}")
             case "w":
                 project.put({name: b"%d" % (number % 10)})
             case "m":

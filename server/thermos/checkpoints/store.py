@@ -21,7 +21,7 @@ from thermos.checkpoints.plan import Planner, RestorePlan
 from thermos.checkpoints.shadow import Shadow
 from thermos.checkpoints.snapshots import UNRECORDED, Edit, Snapshot, same
 from thermos.checkpoints.span import open_spans, turn_changes, turn_ends
-from thermos.checkpoints.survey import MOST_ENTRIES, Survey
+from thermos.checkpoints.survey import Survey
 from thermos.store.entries import FileSpan
 from thermos.util.errors import ThermosError
 from thermos.util.files import Signature, signature, to_json
@@ -186,9 +186,8 @@ class Checkpoints:
             if is_latest and survey.confirms(taken, exclusions, also):
                 self._asked_for.update(also)
                 return taken.id
-        new, latest = None, snapshots.latest(shadow) or Snapshot()
-        if entries_in(index) < MOST_ENTRIES:
-            new = Survey.make(self._workspace, exclusions, latest)
+        latest = snapshots.latest(shadow) or Snapshot()
+        new = Survey.make(self._workspace, exclusions, latest, entries_in(index))
         taken = snapshots.load(shadow, self._capture(shadow, also, exclusions))
         self._surveyed = (new, taken, signature(index)) if new else None
         return taken.id

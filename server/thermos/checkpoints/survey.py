@@ -1,4 +1,4 @@
-"""Tells that a small workspace is as its latest snapshot found it, without starting Git."""
+"""Tells that a workspace is as its latest snapshot found it, without starting Git."""
 
 import os
 import stat
@@ -12,9 +12,10 @@ from attrs import frozen
 from thermos.checkpoints import access, stamps
 from thermos.checkpoints.exclusions import Exclusions
 from thermos.checkpoints.snapshots import Snapshot
+from thermos.checkpoints.watch import Watch
 
-MOST_ENTRIES = 1_000
-"""Beyond that, Git is quicker."""
+_MOST_ENTRIES = 1_000
+"""Beyond that, Git is quicker than a listing."""
 _RECENT_NS = 3 * 10**9
 """A file can change twice and keep its times: some file systems count in steps of two seconds."""
 _MOST_RECENT_BYTES = 4 * 2**20
@@ -36,16 +37,41 @@ class _TooManyError(OSError):
 class Survey:
     """Made just before a snapshot, so that it also shows what changed while that was taken."""
 
-    _workspace: Path
     _exclusions: Exclusions
     _earlier: Snapshot
     """It says which folders to stay out of."""
+    _evidence: "Watch | _Listing"
+
+    @classmethod
+    def make(
+        cls, workspace: Path, exclusions: Exclusions, earlier: Snapshot, files: int
+    ) -> "Survey | None":
+        """None if the workspace can be neither watched nor listed quickly."""
+        evidence: Watch | _Listing | None = Watch.begin(workspace, earlier)
+        if not evidence and files < _MOST_ENTRIES:
+            evidence = _Listing.make(workspace, exclusions, earlier)
+        return cls(exclusions, earlier, evidence) if evidence else None
+
+    def confirms(self, taken: Snapshot, exclusions: Exclusions, also: Collection[str]) -> bool:
+        """Whether `taken`, which followed the survey, still holds and has the paths in `also`."""
+        earlier = self._earlier
+        return (
+            exclusions == self._exclusions
+            and (taken.left_out, taken.taken_in) == (earlier.left_out, earlier.taken_in)
+            and not any(map(taken.leaves_out, also))
+            and self._evidence.holds(taken, also)
+        )
+
+
+@frozen
+class _Listing:
+    _workspace: Path
+    _exclusions: Exclusions
     _statuses: Mapping[str, _Status | None]
     _recent: Mapping[str, object]
 
     @classmethod
-    def make(cls, workspace: Path, exclusions: Exclusions, earlier: Snapshot) -> "Survey | None":
-        """None if the workspace is too large, or cannot be read."""
+    def make(cls, workspace: Path, exclusions: Exclusions, earlier: Snapshot) -> "_Listing | None":
         since = time.time_ns() - _RECENT_NS
         try:
             statuses = dict(_statuses(workspace, earlier))
@@ -60,21 +86,17 @@ class Survey:
             contents = {path: _content(workspace / path) for path in recent}
         except OSError:
             return None
-        return cls(workspace, exclusions, earlier, statuses, contents)
+        return cls(workspace, exclusions, statuses, contents)
 
-    def confirms(self, taken: Snapshot, exclusions: Exclusions, also: Collection[str]) -> bool:
-        """Whether `taken`, which followed the survey, still holds and has the paths in `also`."""
-        workspace, earlier = self._workspace, self._earlier
+    def holds(self, taken: Snapshot, also: Collection[str]) -> bool:
+        workspace, stamped = self._workspace, self._exclusions.to_stamp(taken.left_out)
         try:
             return (
-                exclusions == self._exclusions
-                and (taken.left_out, taken.taken_in) == (earlier.left_out, earlier.taken_in)
-                and not any(map(taken.leaves_out, also))
                 # Where case does not count, a left-out file has other names too.
-                and all(x in self._statuses or not os.path.lexists(workspace / x) for x in also)
-                and dict(_statuses(workspace, earlier)) == self._statuses
+                all(x in self._statuses or not os.path.lexists(workspace / x) for x in also)
+                and dict(_statuses(workspace, taken)) == self._statuses
                 and all(_content(workspace / path) == old for path, old in self._recent.items())
-                and stamps.take(workspace, exclusions.to_stamp(taken.left_out)) == taken.stamps
+                and stamps.take(workspace, stamped) == taken.stamps
             )
         except OSError:
             return False
@@ -85,7 +107,7 @@ def _statuses(workspace: Path, earlier: Snapshot) -> Iterator[tuple[str, _Status
     root, waiting = f"{workspace}/", list(earlier.taken_in)
     waiting += (name for name in os.listdir(root) if name != ".git")  # noqa: PTH208 (speed)
     for path in waiting:
-        if len(waiting) > MOST_ENTRIES:
+        if len(waiting) > _MOST_ENTRIES:
             raise _TooManyError
         try:
             found = os.lstat(root + path)

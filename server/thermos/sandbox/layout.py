@@ -18,10 +18,10 @@ from thermos.sandbox.policy import (
     SandboxPolicy,
     access_to,
     real,
-    upwards,
 )
 from thermos.sandbox.scan import Finding, Kind, Scanner
 from thermos.sandbox.surroundings import hidden_links, on_path, surroundings
+from thermos.util.files import upwards
 
 # Thermos runs these outside the sandbox, and an active virtual environment comes first on PATH.
 _OWN_PROGRAMS = ("git", "rg", "bash")

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +10,7 @@ from attrs import frozen
 
 from thermos.permissions.denials import Denials
 from thermos.util.errors import ThermosError
+from thermos.util.files import upwards
 
 Access = Literal["write", "read", "hide", "deny"]
 """A hidden folder may have visible places below it. A denied one has none."""
@@ -59,13 +60,6 @@ class Layout:
     network: bool
     pnpm_store: Path | None = None
     """The workspace's own. It is not in the cache, where a command could make it a link."""
-
-
-def upwards(path: str) -> Iterator[str]:
-    """The path and its parents, without the root. Path.parents is ten times slower."""
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
 
 
 def access_to(path: str, places: Mapping[str, Access]) -> Access:

@@ -13,8 +13,8 @@ from attrs import evolve
 
 from thermos.config.permission_files import IGNORE_FILES
 from thermos.permissions.denials import Denials
-from thermos.sandbox.systems.inotify import Stamp, folder_stamps
 from thermos.util.files import signature
+from thermos.util.inotify import Stamp, folder_stamps
 
 Kind = Literal[
     "git folder", "git pointer", "ignore file", "protected", "unreadable", "interpreter", "links"

@@ -18,10 +18,11 @@ from thermos.sandbox.failures import explain
 from thermos.sandbox.hard_links import HardLinks
 from thermos.sandbox.launch import Launch, Recipe, identities
 from thermos.sandbox.layout import Survey, Surveyor, layout_for
-from thermos.sandbox.policy import Layout, SandboxError, SandboxPolicy, real, upwards
+from thermos.sandbox.policy import Layout, SandboxError, SandboxPolicy, real
 from thermos.sandbox.sweep import Baseline
 from thermos.sandbox.systems.base import System
 from thermos.util.background import Background, wait_for
+from thermos.util.files import upwards
 
 _WATCH_SECONDS = 0.25
 _REST_PER_SECOND_WATCHED = 20

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from thermos.core.secret_files import is_secret, user_home
-from thermos.sandbox.policy import Access, access_to, real, upwards
+from thermos.sandbox.policy import Access, access_to, real
+from thermos.util.files import upwards
 
 # Home folders, and the places where services and desktops keep their sockets.
 _HIDDEN = """/home /root /Users /run /tmp /var/tmp /mnt/c/Users /mnt/wsl /mnt/wslg

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from thermos.sandbox.git import pointer_in
 from thermos.sandbox.layout import Survey
-from thermos.sandbox.policy import upwards
+from thermos.util.files import upwards
 
 _SUFFIX = ".blocked"
 _LARGEST_CONFIG = 1 << 20

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -68,6 +68,13 @@ def with_lf(text: str) -> str:
 def folded(name: str) -> str:
     """The same for every spelling that a file system may take as one name."""
     return unicodedata.normalize("NFC", name).lower()
+
+
+def upwards(path: str) -> Iterator[str]:
+    """The path and its parents, without the root. Path.parents is ten times slower."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
 
 
 def decode_text(data: bytes) -> str:

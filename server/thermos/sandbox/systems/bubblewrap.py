@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from thermos.core.secret_files import user_home
-from thermos.sandbox.policy import Access, Layout, SandboxError, access_to, system_program, upwards
+from thermos.sandbox.policy import Access, Layout, SandboxError, access_to, system_program
 from thermos.sandbox.systems import landlock
 from thermos.sandbox.systems.network import PrivateNetwork
 from thermos.sandbox.systems.seccomp import filter_file
+from thermos.util.files import upwards
 
 _BOUND_SOCKET = re.compile(rb"^\S+(?: +\S+){6} (/.*)$", re.MULTILINE)
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")

@@ -10,27 +10,31 @@ import os
 import struct
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from thermos.sandbox.policy import upwards
+from thermos.util.files import upwards
 
 Stamp = tuple[int, int]
 """A folder's inode, and the time at which its entries or its mode last changed."""
 
 _ATTRIB, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x4, 0x40, 0x80, 0x100, 0x200
+_MODIFY, _CLOSE_WRITE = 0x2, 0x8
 _OVERFLOW, _ENDED, _DONT_FOLLOW, _IS_FOLDER = 0x4000, 0x8000, 0x2000000, 0x40000000
 _REARRANGED = _MOVED_FROM | _MOVED_TO | _DELETE
 _EVENT = struct.Struct("iIII")
 _LOCAL = {"ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay"}
 """Other file systems may be changed by another machine."""
-_libc = ctypes.CDLL(None)
 
 
 class _FolderStamps(dict[str, Stamp]):
-    """Keeps a folder's stamp while a watch vouches for it. Looking one up may raise OSError."""
+    """Keeps a folder's stamp until it, or a file in it, changes. A lookup may raise OSError.
+
+    A stamp that no watch vouches for is not kept.
+    """
 
     def __init__(self) -> None:
         self._queue, self._most_watches = -1, 0
@@ -44,7 +48,9 @@ class _FolderStamps(dict[str, Stamp]):
             with suppress(OSError):
                 limit = Path("/proc/sys/fs/inotify/max_user_watches").read_bytes()
                 self._most_watches = int(limit) // 8
-                self._queue = _libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+                libc = ctypes.CDLL(None)
+                self._add_watch = libc.inotify_add_watch
+                self._queue = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
 
     def __missing__(self, folder: str) -> Stamp:
         with self._lock:
@@ -75,13 +81,17 @@ class _FolderStamps(dict[str, Stamp]):
                 self._is_local = {each.mountpoint: each.fstype in _LOCAL for each in disks}
             self._mounts, self._inodes = mounts, inodes
 
+    def kept(self, stamps: Mapping[str, Stamp]) -> bool:
+        """Whether these very stamps are still here. One that was taken again may be equal."""
+        return all(self.get(folder) is stamp for folder, stamp in stamps.items())
+
     def _watch(self, folder: str) -> bool:
         has_room = folder in self._tried or len(self._tried) < self._most_watches
         mount = next((each for each in upwards(folder) if each in self._is_local), "/")
         if not (has_room and self._is_local.get(mount)):
             return False
-        events = _ATTRIB | _CREATE | _REARRANGED | _DONT_FOLLOW
-        if (watch := _libc.inotify_add_watch(self._queue, os.fsencode(folder), events)) < 0:
+        events = _ATTRIB | _CREATE | _REARRANGED | _MODIFY | _CLOSE_WRITE | _DONT_FOLLOW
+        if (watch := self._add_watch(self._queue, os.fsencode(folder), events)) < 0:
             return False
         self.pop(self._watched.get(watch, ""), None)  # Its former name.
         self._watched[watch] = folder
