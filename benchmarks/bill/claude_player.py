@@ -35,9 +35,7 @@ class ClaudePlayer:
         """For one task."""
         program = next((_PREFIX / "node_modules").glob(f"{_PACKAGE}-linux-*/claude"), None)
         if not program:
-            raise BenchmarkError(
-                "Install Claude Code with `python3 dev.py bench speed`."
-            )
+            raise BenchmarkError("Install Claude Code with `python3 dev.py bench speed`.")
         environment = {
             "PATH": pi.peer_path(),
             "HOME": str(home),

@@ -287,7 +287,7 @@ async def test_refusals_name_their_cause(project, tmp_path, monkeypatch):
             patch.setenv(name, str(project.root))
         with pytest.raises(ThermosError, match="home folder"):
             await project.snapshot()
-    (project.folder / "format.json").write_text('{"formatVersion": 2}')
+    (project.folder / "format.json").write_text('{"formatVersion": 3}')
     with pytest.raises(ThermosError, match="newer Thermos"):
         await project.snapshot()
 

@@ -11,6 +11,7 @@ import pytest
 from tests.support.client import until
 from tests.support.effort import effort
 from tests.support.replies import calling
+from thermos.simulator import Call, Reply
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes")
 
@@ -81,12 +82,26 @@ class World:
             ]
         )
 
-    async def turn(self, task):
-        kind, script, go = self.dice.random(), self.root.with_name("run.sh"), None
-        if kind < 0.2:
-            call = calling(
-                "write_file", path=f"new{self.count}/{self.name()}", content=self.text("own")
+    def edits(self):
+        """One reply's calls, which may have a command among them."""
+        calls = []
+        for _ in range(self.dice.randint(1, 3)):
+            path = self.dice.choice([f"new{self.count}/{self.name()}", self.existing()])
+            calls += [Call("write_file", {"path": path, "content": self.text("own")})]
+        if self.dice.random() < 0.3:
+            command = Call(
+                "run_command", {"command": f"echo {self.text('own')} > made{self.count}"}
             )
+            calls.insert(self.dice.randint(0, len(calls)), command)
+        return calls
+
+    async def turn(self, task, editing):
+        kind, script, go = self.dice.random(), self.root.with_name("run.sh"), None
+        if self.dice.random() < editing:
+            calls = self.edits()
+            paths = filter(None, (each.arguments.get("path") for each in calls))
+            self.rig.sim.script(Reply(calls=[Call("read_file", {"path": x}) for x in paths]))
+            call = Reply(calls=calls)
         elif kind < 0.65:
             call = calling("run_command", command=self.command())
         elif kind < 0.8:  # Its words show nothing.
@@ -96,7 +111,7 @@ class World:
             go = self.root.with_name(f"go{self.count}")
             wait = f"touch {go}.began; until [ -e {go} ]; do sleep 0.01; done"
             call = calling("run_command", command=f"{self.command()}; {wait}")
-        print(call.calls[0], script.read_text() if 0.65 <= kind < 0.8 else "")
+        print(call.calls, script.read_text() if script.exists() else "")
         self.rig.sim.script(call)
         turn = task.begin()
         if go:
@@ -119,17 +134,19 @@ def differing(one, other):
     return {path for path in one.keys() | other.keys() if one.get(path) != other.get(path)}
 
 
-@pytest.mark.parametrize("seed", range(effort(12, 400)))
+@pytest.mark.parametrize("seed", range(effort(18, 600)))
 async def test_a_rewind_loses_nothing_and_its_words_are_true(rig, monkeypatch, seed):
     monkeypatch.setattr("thermos.checkpoints.capture.MOST_FILE_BYTES", SMALL)
     monkeypatch.setattr("thermos.checkpoints.capture.MOST_NAMED_BYTES", NAMED)
     if seed % 2:
         monkeypatch.setattr("thermos.checkpoints.capture.PACK_FROM_FILES", 2)
+    if is_large := seed % 3 == 2:
+        monkeypatch.setattr("thermos.checkpoints.partial.LARGE_FROM_FILES", 1)
     dice = random.Random(seed)
     world, task, turns = World(rig, dice), await rig.start(), []
     for _ in range(dice.randint(1, 7)):
         start = world.state()
-        await world.turn(task)
+        await world.turn(task, editing=0.7 if is_large else 0.2)
         turns.append((start, world.state()))
         if dice.random() < 0.3:
             world.write_theirs(dice.choice([world.name, world.existing])())

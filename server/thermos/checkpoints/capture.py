@@ -48,7 +48,7 @@ class TooLargeError(ThermosError):
 
 def capture(shadow: Shadow, exclusions: Exclusions, also: Collection[str]) -> tuple[str, int]:
     """The snapshot, and the most bytes that it added to the store. The caller holds the lock."""
-    if Path.home().resolve().is_relative_to(shadow.workspace):
+    if holds_home(shadow.workspace):
         raise ThermosError("A home folder is too large for checkpoints. Open a project's folder.")
     rules, patterns = shadow.git_dir / "info" / "exclude", os.fsencode(exclusions.patterns)
     if not rules.exists() or rules.read_bytes() != patterns:
@@ -74,6 +74,16 @@ def _attempt(shadow: Shadow, exclusions: Exclusions, also: Collection[str]) -> t
         else:
             draft.replace(index)
     return snapshot
+
+
+def holds_home(workspace: Path) -> bool:
+    return Path.home().resolve().is_relative_to(workspace)
+
+
+def is_recordable(full: str, status: os.stat_result, most_bytes: int) -> bool:
+    return status.st_size <= most_bytes and (
+        stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(full, os.R_OK))
+    )
 
 
 def _parent(path: str) -> str:
@@ -197,11 +207,8 @@ class _Capture:
             path
             for path in also
             if path not in self._taken_in
-            and not self._exclusions.is_own(path)
-            and ".git" not in path.lower().split("/")
             and is_direct(_parent(path))
-            and not is_secret(path)
-            and not (self._shadow.workspace / path).is_dir()
+            and self._exclusions.admits(self._shadow.workspace, path)
         ]
         excluded = {x for x in parents if self._excluded_as(x, self._environments_around(x))}
         left_out = self._ignored(asked) | {path for path in asked if _parent(path) in excluded}
@@ -305,11 +312,8 @@ class _Capture:
         status = os.lstat(full)
         if path in self._taken_in and not self._is_direct(_parent(path)):
             raise FileNotFoundError(path)
-        is_readable = stat.S_ISLNK(status.st_mode) or (
-            stat.S_ISREG(status.st_mode) and os.access(full, os.R_OK)
-        )
         most = MOST_NAMED_BYTES if path in self._may_be_large else MOST_FILE_BYTES
-        if not is_readable or status.st_size > most or is_secret(path):
+        if not is_recordable(full, status, most) or is_secret(path):
             raise PermissionError(path)
         return status
 

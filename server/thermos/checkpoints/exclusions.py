@@ -8,6 +8,7 @@ from pathlib import Path
 from attrs import frozen
 
 from thermos.checkpoints.stamps import folders_of
+from thermos.core.secret_files import is_secret
 from thermos.permissions.path_patterns import ignore_patterns
 from thermos.tools.core.walk import CACHE_FOLDERS, DEPENDENCY_FOLDERS, ignore_lines, repository_root
 
@@ -27,8 +28,14 @@ class Exclusions:
         lines += ["/" + re.sub(r"[*?[\\]", r"\\\g<0>", folder) for folder in sorted(folders)]
         return cls(folders, "\n".join([*lines, ""]))
 
-    def is_own(self, path: str) -> bool:
-        return not self.own_folders.isdisjoint(folders_of(path))
+    def admits(self, workspace: Path, path: str) -> bool:
+        """Whether it may be recorded once a call names it, even if it is ignored."""
+        return (
+            self.own_folders.isdisjoint(folders_of(path))
+            and ".git" not in path.lower().split("/")
+            and not is_secret(path)
+            and not (workspace / path).is_dir()
+        )
 
     def to_stamp(self, left_out: Iterable[str]) -> list[str]:
         """All but caches and Thermos's own folders, whose changes are of no interest."""

@@ -31,6 +31,8 @@ class RestorePlan:
     """Changed, but no snapshot holds them."""
     folders: Mapping[str, Access] = Factory(dict)
     """As they were, for those that must be made again."""
+    is_partial: bool = False
+    """It was made from partial snapshots alone."""
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -105,6 +107,7 @@ class Planner:
             tuple(sorted(blocked)),
             _shortened(self._left_changed(edits), now),
             self._folders,
+            now.only is not None,
         )
 
     def _left_changed(self, edits: dict[str, Edit]) -> list[str]:

@@ -82,7 +82,8 @@ def _pin(shadow: Shadow, spans: Iterable[tuple[str, str]], kept: Collection[str]
 def _drop_others(shadow: Shadow, kept: list[str]) -> None:
     dropped = set(_stored(shadow)).difference(kept)
     if snapshots.latest_id(shadow) not in kept:
-        snapshots.go_back(shadow, kept[-1] if kept else None)
+        whole = (each.id for each in snapshots.load_all(shadow, kept[::-1]) if each.only is None)
+        snapshots.go_back(shadow, next(whole, None))
     for each in dropped:
         (shadow.git_dir / "refs" / "snapshots" / each).unlink()
     if any(shadow.git_dir.glob("objects/pack/*.pack")):

@@ -17,7 +17,8 @@ from thermos.util.atomic import write_atomically
 from thermos.util.errors import ThermosError
 from thermos.util.files import to_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 is the same, but has no partial snapshots."""
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _BLOBS_AT_ONCE = 32
 _NO_CONVERSION = b"* -text -filter -ident !eol !working-tree-encoding\n"
@@ -113,14 +114,15 @@ class Shadow:
     def prepare(self) -> None:
         """Makes the repository, or checks its format. The caller holds the lock."""
         marker = self.folder / "format.json"
-        if not marker.exists():
-            write_atomically(marker, to_json({"formatVersion": FORMAT_VERSION}))
         try:
-            is_newer = json.loads(marker.read_bytes())["formatVersion"] > FORMAT_VERSION
+            version = json.loads(marker.read_bytes())["formatVersion"] if marker.exists() else 0
+            is_newer = version > FORMAT_VERSION
         except (ValueError, KeyError, TypeError) as error:
             raise ThermosError(f"{marker} is damaged. Delete it to go on.") from error
         if is_newer:
             raise ThermosError(f"{self.folder} was written by a newer Thermos. Upgrade Thermos.")
+        if version < FORMAT_VERSION:
+            write_atomically(marker, to_json({"formatVersion": FORMAT_VERSION}))
         if not self.git_dir.exists():
             draft = Path(tempfile.mkdtemp(dir=self.folder))
             self._run(["init", "--quiet", "--bare", "--template=", str(draft)])

@@ -1,11 +1,13 @@
 """Stored snapshots and their differences.
 
 A snapshot is a commit. Its tree holds the files, and its message says what was left out, so that
-a file that was not recorded is never mistaken for one that did not exist.
+a file that was not recorded is never mistaken for one that did not exist. Two snapshots are
+compared only where both know the workspace.
 """
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 
@@ -67,6 +69,8 @@ class Snapshot:
     """Ignored files that are recorded on request, each as it was when first asked for."""
     stamps: Stamps = Factory(Stamps)
     access: AccessList = Factory(AccessList)
+    only: frozenset[str] | None = None
+    """Set for a partial snapshot, which says nothing of other paths."""
 
     def leaves_out(self, path: str) -> bool:
         """For a path that is not in the tree: whether a file may have been there anyway."""
@@ -78,8 +82,15 @@ class Snapshot:
         return Version(mode, blob, self.access.of(path, mode)) if int(mode) else None
 
 
+def scope(before: Snapshot, after: Snapshot) -> frozenset[str] | None:
+    """The paths that both know of. None stands for the whole workspace."""
+    if before.only is None or after.only is None:
+        return after.only if before.only is None else before.only
+    return before.only & after.only
+
+
 def save(shadow: Shadow, snapshot: Snapshot) -> tuple[str, int]:
-    """Stores the index as the latest snapshot. Gives its id and the size of its message."""
+    """Stores the index, as the latest unless it is partial. Gives the id and the message's size."""
     message = json.dumps(
         {
             "leftOut": sorted(snapshot.left_out),
@@ -88,6 +99,7 @@ def save(shadow: Shadow, snapshot: Snapshot) -> tuple[str, int]:
             "unlisted": sorted(snapshot.stamps.unlisted),
             "usualAccess": snapshot.access.usual,
             "access": snapshot.access.unusual,
+            **({} if snapshot.only is None else {"only": sorted(snapshot.only)}),
         },
         sort_keys=True,
     )
@@ -97,7 +109,7 @@ def save(shadow: Shadow, snapshot: Snapshot) -> tuple[str, int]:
         ref.touch()  # The oldest are the first to be dropped.
     else:
         write_atomically(ref, f"{commit}\n".encode())
-    if latest_id(shadow) != commit:
+    if snapshot.only is None and latest_id(shadow) != commit:
         write_atomically(shadow.git_dir / "HEAD", f"{commit}\n".encode())
     return commit, len(message)
 
@@ -123,6 +135,7 @@ def save_edited(shadow: Shadow, base: Snapshot, changes: Collection[Edit]) -> st
         taken_in=base.taken_in,
         stamps=Stamps(stamps, frozenset(map(moved, base.stamps.unlisted))),
         access=base.access.updated({path: each for path, each in access.items() if each}),
+        only=base.only,
     )
     return save(shadow, edited)[0]
 
@@ -173,6 +186,7 @@ def _parse(snapshot_id: str, commit: bytes) -> Snapshot:
         {path: Version(*pair) if pair else None for path, pair in data["takenIn"].items()},
         Stamps({path: tuple(each) for path, each in stamps.items()}, frozenset(unlisted)),
         AccessList(*({key: Access(*each) for key, each in items} for items in access)),
+        frozenset(data["only"]) if "only" in data else None,
     )
 
 
@@ -211,9 +225,27 @@ def files(
 
 def edits(shadow: Shadow, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> list[list[Edit]]:
     """For each pair, the files whose old state is known, sorted by path."""
+    groups = defaultdict[frozenset[str], list[int]](list)
+    for number, (before, after) in enumerate(pairs):
+        # Unless it is given the paths, Git lists all that the partial one lacks.
+        is_mixed = (before.only is None) != (after.only is None)
+        groups[(is_mixed and scope(before, after)) or frozenset()].append(number)
+    changes = dict[int, dict[str, str]]()
+    for paths, numbers in groups.items():
+        found = _changes(shadow, [pairs[each] for each in numbers], paths)
+        changes.update(zip(numbers, found, strict=True))
+    return [_edits(shadow, *pair, changes[number]) for number, pair in enumerate(pairs)]
+
+
+def _changes(
+    shadow: Shadow, pairs: Sequence[tuple[Snapshot, Snapshot]], paths: Collection[str]
+) -> list[dict[str, str]]:
+    """For each pair, Git's record of each file that differs."""
     asked = "".join(f"{after.id} {before.id}\n" for before, after in pairs).encode()
+    command = ("--literal-pathspecs", "diff-tree", "-r", "-z", "--stdin", "--always", "--")
+    only = paths if len(paths) <= _MOST_PATH_ARGUMENTS else ()
     try:
-        output = shadow.run("diff-tree", "-r", "-z", "--stdin", "--always", stdin=asked).stdout
+        output = shadow.run(*command, *only, stdin=asked).stdout
     except GitError as error:
         raise MissingError(shadow) from error
     changes, records = list[dict[str, str]](), iter(split(output))
@@ -224,7 +256,7 @@ def edits(shadow: Shadow, pairs: Sequence[tuple[Snapshot, Snapshot]]) -> list[li
             changes.append({})
     if len(changes) != len(pairs):
         raise MissingError(shadow)
-    return [_edits(shadow, *pair, each) for pair, each in zip(pairs, changes, strict=True)]
+    return changes
 
 
 def _edits(
@@ -241,8 +273,9 @@ def _edits(
     unlisted = late - ends.keys()
     for path in unlisted - versions(shadow, after, unlisted).keys():
         ends[path] = (None, None)
-    found = []
-    for path, (was, now) in sorted(ends.items()):
+    found, known = [], scope(before, after)
+    for path in sorted(ends if known is None else known & ends.keys()):
+        was, now = ends[path]
         if was is None and before.leaves_out(path):
             if path not in late:
                 continue
@@ -256,6 +289,8 @@ def _edits(
 
 def _reassigned(shadow: Shadow, before: Snapshot, after: Snapshot) -> set[str]:
     """The files whose access may differ."""
+    if (known := scope(before, after)) is not None:
+        return set(known)
     old, new = before.access, after.access
     if any(new.usual.get(kind, each) != each for kind, each in old.usual.items()):
         return {path for path, _, _ in files(shadow, after)}

@@ -8,10 +8,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
+from attrs import evolve
+
 from thermos.checkpoints import snapshots, stamps
 from thermos.checkpoints.shadow import Shadow
 from thermos.checkpoints.snapshots import UNRECORDED, Edit, Snapshot, Version, same
-from thermos.checkpoints.stamps import Stamp, folders_of
+from thermos.checkpoints.stamps import Stamp, Stamps, folders_of
 from thermos.store.entries import FileSpan
 from thermos.util.errors import ThermosError
 from thermos_protocol.chat import ChangedFile
@@ -23,7 +25,6 @@ class Span:
     ) -> None:
         self.stored, self.edits = stored, edits
         self._workspace = workspace
-        self.before, self.after = ends
         claims = stored.claims or ()
         self._writes = {path for each in claims for path in each.writes}
         self._copies = {path for each in claims for path in each.copies}
@@ -31,6 +32,9 @@ class Span:
         self._reads = {path for each in claims for path in each.reads}
         self._contents = {pair for each in claims for pair in each.contents.items()}
         self._quick = {p for each in claims if not each.lingers for p in each.writes + each.copies}
+        self.is_partial = all(each.only is not None for each in ends)
+        is_whole = snapshots.scope(*ends) is None
+        self.before, self.after = ends if is_whole else (_stamping(x, self._writes) for x in ends)
 
     def is_own(self, edit: Edit) -> bool:
         """Only the calls' words can tell, since no system says who wrote a file."""
@@ -105,6 +109,12 @@ def open_spans(shadow: Shadow, stored: Sequence[FileSpan]) -> list[Span]:
     ends = [(loaded[before], loaded[after]) for before, after in ids]
     edits = snapshots.edits(shadow, ends) if ends else []
     return [Span(shadow.workspace, *each) for each in zip(stored, ends, edits, strict=True)]
+
+
+def _stamping(snapshot: Snapshot, paths: set[str]) -> Snapshot:
+    """With only these stamps. Beside a partial snapshot, any other would pass for a change."""
+    noted = snapshot.stamps.paths
+    return evolve(snapshot, stamps=Stamps({path: noted[path] for path in paths & noted.keys()}))
 
 
 def _is_within(path: str, names: set[str]) -> bool:

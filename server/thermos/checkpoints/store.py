@@ -13,7 +13,7 @@ from typing import TypeVar
 from attrs import frozen
 from filelock import FileLock, Timeout
 
-from thermos.checkpoints import pruning, snapshots, stamps, worktree
+from thermos.checkpoints import partial, pruning, snapshots, stamps, worktree
 from thermos.checkpoints.access import Access
 from thermos.checkpoints.capture import TooLargeError, capture, entries_in
 from thermos.checkpoints.exclusions import Exclusions
@@ -100,19 +100,25 @@ class Checkpoints:
         self._surveyed: tuple[Survey, Snapshot, Signature | None] | None = None
         """With the snapshot that followed it, and the index that this left."""
         self._asked_for: set[str] = set()
-        """Files that were named since Git last looked. They were recorded or absent."""
+        """Files that were named since Git last looked at the whole workspace."""
         self._unmeasured_bytes = pruning.MOST_STORE_BYTES
+        self._is_large = False
+        self.is_too_large = False
+        """For a whole snapshot, when one was last tried."""
         self.activity = Activity(self._folder / "activity.jsonl")
 
-    async def snapshot(self, task_id: str, also: Iterable[Path] = ()) -> str:
+    async def snapshot(
+        self, task_id: str, also: Iterable[Path] = (), *, may_be_partial: bool = False
+    ) -> str:
         """From now on the ignored or large files in `also` are recorded too.
 
-        In a span that began earlier, ignored ones count as having been as they are now.
+        In a span that began earlier, ignored ones count as having been as they are now. A partial
+        snapshot holds nothing else.
         """
         paths = tuple(also)
 
         def snapshot(shadow: Shadow) -> str:
-            snapshot_id = self._capture_if_changed(shadow, self._relative(paths))
+            snapshot_id = self._capture_if_changed(shadow, self._relative(paths), may_be_partial)
             pruning.hold(shadow, task_id, snapshot_id)
             if self._unmeasured_bytes * _SIZE_CHECKS >= pruning.MOST_STORE_BYTES:
                 self._unmeasured_bytes = 0
@@ -133,8 +139,8 @@ class Checkpoints:
         """How to undo what changed within the spans."""
 
         def plan(shadow: Shadow) -> RestorePlan:
-            planner = Planner(shadow, open_spans(shadow, spans))
-            now = snapshots.load(shadow, self._capture(shadow, planner.paths))
+            planner = Planner(shadow, opened := open_spans(shadow, spans))
+            now = self._now(shadow, planner.paths, all(each.is_partial for each in opened))
             return planner.plan(now, unsaved)
 
         return await self._write(plan) if spans else RestorePlan()
@@ -144,7 +150,7 @@ class Checkpoints:
 
         def prepare(shadow: Shadow) -> Restore:
             edits = tuple(edit for edit in plan.edits if edit.path not in kept)
-            before = self._verified(shadow, edits)
+            before = self._verified(shadow, edits, plan.is_partial)
             span = (before.id, snapshots.save_edited(shadow, before, edits))
             pruning.hold(shadow, task_id, *span)
             return Restore(edits, plan.folders, span)
@@ -169,16 +175,23 @@ class Checkpoints:
         if self._folder.is_dir():
             await self._write(prune)
 
-    def _verified(self, shadow: Shadow, edits: Sequence[Edit]) -> Snapshot:
+    def _verified(self, shadow: Shadow, edits: Sequence[Edit], may_be_partial: bool) -> Snapshot:
         """A snapshot that holds all that the edits discard."""
         old = {edit.path: edit.old for edit in edits if UNRECORDED not in (edit.old, edit.new)}
-        now = snapshots.load(shadow, self._capture(shadow, old))
+        now = self._now(shadow, old, may_be_partial)
         current = snapshots.versions(shadow, now, old)
         _require_unchanged({path for path in old if not same(current.get(path), old[path])})
         _require_unchanged(worktree.changed(self._workspace, edits))
         return now
 
-    def _capture_if_changed(self, shadow: Shadow, also: Collection[str]) -> str:
+    def _now(self, shadow: Shadow, also: Collection[str], may_be_partial: bool) -> Snapshot:
+        exclusions = self._exclusions(shadow)
+        taken = may_be_partial and self._capture_partial(shadow, also, exclusions)
+        return snapshots.load(shadow, taken or self._capture(shadow, also, exclusions))
+
+    def _capture_if_changed(
+        self, shadow: Shadow, also: Collection[str], may_be_partial: bool
+    ) -> str:
         exclusions, index = self._exclusions(shadow), shadow.git_dir / "index"
         if self._surveyed:
             survey, taken, stored = self._surveyed
@@ -186,6 +199,10 @@ class Checkpoints:
             if is_latest and survey.confirms(taken, exclusions, also):
                 self._asked_for.update(also)
                 return taken.id
+        if may_be_partial:
+            self._is_large = self._is_large or partial.is_worthwhile(shadow)
+            if self._is_large and (snapshot_id := self._capture_partial(shadow, also, exclusions)):
+                return snapshot_id
         latest = snapshots.latest(shadow) or Snapshot()
         new = Survey.make(self._workspace, exclusions, latest, entries_in(index))
         taken = snapshots.load(shadow, self._capture(shadow, also, exclusions))
@@ -195,10 +212,17 @@ class Checkpoints:
     def _exclusions(self, shadow: Shadow) -> Exclusions:
         return Exclusions.read(self._workspace, (self._folder, shadow.home))
 
-    def _capture(
-        self, shadow: Shadow, also: Collection[str], exclusions: Exclusions | None = None
-    ) -> str:
-        exclusions = exclusions or self._exclusions(shadow)
+    def _capture_partial(
+        self, shadow: Shadow, paths: Collection[str], exclusions: Exclusions
+    ) -> str | None:
+        if not (taken := partial.capture(shadow, exclusions, paths)):
+            return None
+        self._surveyed = None  # The next whole snapshot must take the paths in.
+        self._asked_for.update(paths)
+        self._unmeasured_bytes += taken[1]
+        return taken[0]
+
+    def _capture(self, shadow: Shadow, also: Collection[str], exclusions: Exclusions) -> str:
         began, last = time.monotonic(), self._refusal
         stands = last and last.exclusions == exclusions and began < last.until
         if last and stands and all(os.path.lexists(self._workspace / each) for each in last.top):
@@ -207,12 +231,14 @@ class Checkpoints:
         try:
             snapshot_id, added_bytes = capture(shadow, exclusions, self._asked_for.union(also))
         except TooLargeError as error:
+            self.is_too_large = True
             if (took := time.monotonic() - began) > _SLOW_REFUSAL_SECONDS:
                 names = [f"{each.name}/" for each in self._workspace.iterdir()]
                 top = stamps.take(self._workspace, [each for each in names if each != ".git/"])
                 until = began + took * _REFUSAL_STANDS_FOR
                 self._refusal = _Refusal(error, exclusions, top.paths, until)
             raise
+        self.is_too_large = False
         self._asked_for.clear()
         self._unmeasured_bytes += added_bytes
         return snapshot_id

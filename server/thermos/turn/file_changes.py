@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from itertools import dropwhile, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from attrs import Factory, define, frozen
 
@@ -61,22 +62,28 @@ class _OpenSpan:
     """In the workspace's activity."""
     unattended: bool = False
     """No tool call accounts for what changes in it, as after a crash."""
+    only_edits: bool = False
+    """Nothing of the agent's can change any file in it but the named ones."""
     user_saved: set[str] = Factory(set)
+
+
+class _Work(NamedTuple):
+    """A step's latest call."""
+
+    claims: Claims
+    files: Sequence[Path]
+    """To record for it."""
+    is_edit: bool
 
 
 class FileChanges:
     """A span is open only while tools run, so that few changes of others fall into it."""
 
     def __init__(self, workspace: Workspace, task_id: str, history: History, jobs: Jobs) -> None:
-        self._config, self._root, self._store = (
-            workspace.config,
-            workspace.path,
-            workspace.checkpoints,
-        )
+        self._workspace, self._root, self._store = workspace, workspace.path, workspace.checkpoints
         self._task_id, self._history, self._jobs = task_id, history, jobs
         self._busy = asyncio.Lock()
-        self._at_work: dict[object, tuple[Claims, Sequence[Path]]] = {}
-        """For each step, its latest call's claims and the files to record for it."""
+        self._at_work: dict[object, _Work] = {}
         self._is_failing = False
         events = (entry.event for entry in reversed(history.transcript.branch))
         last = next((event for event in events if isinstance(event, FileSpan)), MISSED)
@@ -94,7 +101,7 @@ class FileChanges:
         removes: Sequence[Path] = (),
     ) -> None:
         """`files` are those that an edit names. Each call begins a span of its own."""
-        if not self._config.last_settings().checkpoints:
+        if not self._workspace.config.last_settings().checkpoints:
             await self.pause()
             self._history.add(MISSED)
             return
@@ -103,12 +110,15 @@ class FileChanges:
         if command:
             claims, files = await asyncio.to_thread(read_targets, command, self._root)
         async with self._busy:
-            self._at_work[step] = (claims, files)
-            named = tuple(path for _, paths in self._at_work.values() for path in paths)
+            self._at_work[step] = _Work(claims, files, is_edit=bool(edited))
+            named = tuple(path for each in self._at_work.values() for path in each.files)
+            only_edits = all(each.is_edit for each in self._at_work.values()) and not (
+                self._jobs.running or self._workspace.hooks(self._task_id)
+            )
             position = self._store.activity.position()
-            if now := await self._cut(named):
-                running = tuple(each for each, _ in self._at_work.values())
-                self._begin(_OpenSpan(now, running, named, position))
+            if now := await self._cut(named, only_edits=only_edits):
+                running = tuple(each.claims for each in self._at_work.values())
+                self._begin(_OpenSpan(now, running, named, position, only_edits=only_edits))
                 self._store.activity.note(self._task_id, edited, ran_command=not edited)
 
     async def end_step(self, step: object) -> None:
@@ -116,7 +126,7 @@ class FileChanges:
         self._at_work.pop(step, None)
         async with self._busy:
             if self._span and not (self._span.unattended or self._at_work):
-                now = await self._cut()
+                now = await self._cut(only_edits=not self._jobs.running)
                 if now and self._jobs.running:
                     self._begin(_OpenSpan(now, unattended=True))
 
@@ -148,9 +158,11 @@ class FileChanges:
         self._history.add(FileSpan(span.since))
         self._span = span
 
-    async def _cut(self, named: tuple[Path, ...] = ()) -> str | None:
-        """Takes a snapshot, which ends the open span."""
-        now = await self._snapshot(named + (self._span.named if self._span else ()))
+    async def _cut(self, named: tuple[Path, ...] = (), *, only_edits: bool = True) -> str | None:
+        """Takes a snapshot, which ends the open span. The arguments describe the next span."""
+        if self._span:
+            named, only_edits = named + self._span.named, only_edits and self._span.only_edits
+        now = await self._snapshot(named, only_edits)
         span, self._span = self._span, None
         if not now:
             self._history.add(MISSED)
@@ -163,17 +175,17 @@ class FileChanges:
             )
         return now
 
-    async def _snapshot(self, files: Sequence[Path]) -> str | None:
+    async def _snapshot(self, files: Sequence[Path], only_edits: bool) -> str | None:
         try:
-            snapshot = await self._store.snapshot(self._task_id, files)
+            snapshot = await self._store.snapshot(self._task_id, files, may_be_partial=only_edits)
         except ThermosError as error:
             if not self._is_failing:
                 self._history.notice("warning", f"A rewind cannot restore these changes. {error}")
             self._is_failing = True
             return None
-        if self._is_failing:
+        if self._is_failing and not self._store.is_too_large:
             self._history.notice("info", "Checkpoints work again.")
-        self._is_failing = False
+            self._is_failing = False
         return snapshot
 
 
