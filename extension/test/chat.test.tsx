@@ -2,10 +2,10 @@ import { render, screen } from "@testing-library/react";
 import user from "@testing-library/user-event";
 import { expect, test } from "vitest";
 import { App } from "../src/webview/App";
-import { blocksOf } from "../src/webview/chat/blocks";
 import { FocusChain } from "../src/webview/chat/FocusChain";
 import { Item } from "../src/webview/chat/Item";
-import { Markdown } from "../src/webview/chat/Markdown";
+import { blocksOf } from "../src/webview/markdown/blocks";
+import { Markdown } from "../src/webview/markdown/Markdown";
 import { host, state, task } from "./host";
 import { open } from "./panel";
 

@@ -1,5 +1,5 @@
 // A question from the model: pick one of its options, answer in other words, or both.
-import { Markdown, MarkdownLabel } from "../chat/Markdown";
+import { Markdown, MarkdownLabel } from "../markdown/Markdown";
 import { Button } from "../ui/Button";
 import { Card, type CardProps } from "./Card";
 

@@ -1,9 +1,9 @@
 // One entry of the chat.
 import { memo } from "react";
 import type { AssistantItem, ChatItem, NoticeItem } from "../../protocol.generated";
+import { Markdown } from "../markdown/Markdown";
 import { Fold } from "../ui/Fold";
 import { Icon } from "../ui/Icon";
-import { Markdown } from "./Markdown";
 import { Tool } from "./Tool";
 import { Turn } from "./Turn";
 import { UserMessage } from "./UserMessage";

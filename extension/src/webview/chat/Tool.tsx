@@ -2,13 +2,13 @@
 import { useContext } from "react";
 import type { ToolItem } from "../../protocol.generated";
 import { request } from "../bridge";
+import { MarkdownLabel } from "../markdown/Markdown";
 import { Fold } from "../ui/Fold";
 import { Icon, IconButton } from "../ui/Icon";
 import { Scroller } from "../ui/Scroller";
 import { ChatContext } from "./context";
 import { Diff, DiffStat } from "./Diff";
 import { ItemImages } from "./ItemImages";
-import { MarkdownLabel } from "./Markdown";
 
 const ICONS = {
   running: "loading",
