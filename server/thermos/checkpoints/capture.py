@@ -80,8 +80,8 @@ def holds_home(workspace: Path) -> bool:
     return Path.home().resolve().is_relative_to(workspace)
 
 
-def is_recordable(full: str, status: os.stat_result, most_bytes: int) -> bool:
-    return status.st_size <= most_bytes and (
+def is_recordable(full: str, status: os.stat_result, *, may_be_large: bool) -> bool:
+    return status.st_size <= (MOST_NAMED_BYTES if may_be_large else MOST_FILE_BYTES) and (
         stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(full, os.R_OK))
     )
 
@@ -312,8 +312,8 @@ class _Capture:
         status = os.lstat(full)
         if path in self._taken_in and not self._is_direct(_parent(path)):
             raise FileNotFoundError(path)
-        most = MOST_NAMED_BYTES if path in self._may_be_large else MOST_FILE_BYTES
-        if not is_recordable(full, status, most) or is_secret(path):
+        may_be_large = path in self._may_be_large
+        if not is_recordable(full, status, may_be_large=may_be_large) or is_secret(path):
             raise PermissionError(path)
         return status
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from thermos.checkpoints import access, snapshots
 from thermos.checkpoints.access import AccessList
-from thermos.checkpoints.capture import MOST_NAMED_BYTES, entries_in, holds_home, is_recordable
+from thermos.checkpoints.capture import entries_in, holds_home, is_recordable
 from thermos.checkpoints.exclusions import Exclusions
 from thermos.checkpoints.shadow import Shadow, join
 from thermos.checkpoints.snapshots import Snapshot
@@ -43,7 +43,7 @@ def capture(
     except OSError:
         return None
     files = {path: status for path, status in found.items() if path in paths}
-    if not all(is_recordable(f"{workspace}/{x}", files[x], MOST_NAMED_BYTES) for x in files):
+    if not all(is_recordable(f"{workspace}/{x}", files[x], may_be_large=True) for x in files):
         return None
     modes = {path: access.read(f"{workspace}/{path}", status) for path, status in found.items()}
     shadow = shadow.with_index(shadow.new_draft())
