@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from thermos.checkpoints import bulk, capture
+from thermos.checkpoints import capture
+from thermos.checkpoints.git import bulk
 from thermos.checkpoints.store import Checkpoints
 from thermos.store.entries import FileSpan
 from thermos.util.atomic import replace_file

@@ -14,7 +14,7 @@ from tests.support.client import until
 from tests.support.hooks import notices, script, set_hooks
 from tests.support.replies import calling
 from thermos.checkpoints import capture, partial
-from thermos.checkpoints.shadow import Shadow, blob_id
+from thermos.checkpoints.git.shadow import Shadow, blob_id
 from thermos.simulator import Call, Reply
 
 
@@ -91,7 +91,6 @@ async def test_what_only_a_whole_snapshot_holds_is_no_change(project, whole_end)
 @pytest.mark.parametrize("name", [".env", ".git/config", "huge"])
 async def test_what_is_never_saved_is_not_saved_by_name(project, monkeypatch, name):
     monkeypatch.setattr(capture, "MOST_NAMED_BYTES", 5)
-    monkeypatch.setattr(partial, "MOST_NAMED_BYTES", 5)
     project.put({name: b"not kept" if name == "huge" else b"key"})
     await named(project, name)
     assert not holds(project, project.files()[name])

@@ -12,7 +12,7 @@ import pytest
 from tests.checkpoints.test_checkpoints import Project, posix
 from tests.support.effort import effort
 from thermos.checkpoints import capture, survey, watch
-from thermos.checkpoints.shadow import Shadow, blob_id
+from thermos.checkpoints.git.shadow import Shadow, blob_id
 from thermos.util.errors import ThermosError
 
 

@@ -14,10 +14,11 @@ from pathlib import Path
 
 from attrs import evolve
 
-from thermos.checkpoints import access, bulk, snapshots, stamps
+from thermos.checkpoints import access, snapshots, stamps
 from thermos.checkpoints.access import FILE, AccessList
 from thermos.checkpoints.exclusions import Exclusions
-from thermos.checkpoints.shadow import EMPTY_BLOB, GitError, Shadow, join, split
+from thermos.checkpoints.git import bulk
+from thermos.checkpoints.git.shadow import EMPTY_BLOB, GitError, Shadow, join, split
 from thermos.checkpoints.snapshots import Snapshot
 from thermos.checkpoints.stamps import folders_of
 from thermos.core.secret_files import is_secret

@@ -9,7 +9,7 @@ from thermos.checkpoints import access, snapshots
 from thermos.checkpoints.access import AccessList
 from thermos.checkpoints.capture import entries_in, holds_home, is_recordable
 from thermos.checkpoints.exclusions import Exclusions
-from thermos.checkpoints.shadow import Shadow, join
+from thermos.checkpoints.git.shadow import Shadow, join
 from thermos.checkpoints.snapshots import Snapshot
 from thermos.checkpoints.stamps import folders_of
 from thermos.inputs.links import real_path

@@ -8,7 +8,7 @@ from attrs import Factory, frozen
 
 from thermos.checkpoints import snapshots, stamps, worktree
 from thermos.checkpoints.access import FOLDER, Access
-from thermos.checkpoints.shadow import EMPTY_BLOB, Shadow
+from thermos.checkpoints.git.shadow import EMPTY_BLOB, Shadow
 from thermos.checkpoints.snapshots import UNRECORDED, Edit, Snapshot, same
 from thermos.checkpoints.span import Span
 from thermos.checkpoints.stamps import Stamp, folders_of, renamed

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from thermos.checkpoints import snapshots
-from thermos.checkpoints.shadow import Shadow
+from thermos.checkpoints.git.shadow import Shadow
 from thermos.util.atomic import write_atomically
 
 MOST_STORE_BYTES = 2 * 2**30

@@ -14,7 +14,7 @@ from functools import lru_cache, partial
 from attrs import Factory, frozen
 
 from thermos.checkpoints.access import Access, AccessList
-from thermos.checkpoints.shadow import GitError, Shadow, join, split
+from thermos.checkpoints.git.shadow import GitError, Shadow, join, split
 from thermos.checkpoints.stamps import Stamps, folders_of, renamed, stamp
 from thermos.util.atomic import write_atomically
 from thermos.util.errors import ThermosError

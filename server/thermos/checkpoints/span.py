@@ -11,7 +11,7 @@ from typing import Literal
 from attrs import evolve
 
 from thermos.checkpoints import snapshots, stamps
-from thermos.checkpoints.shadow import Shadow
+from thermos.checkpoints.git.shadow import Shadow
 from thermos.checkpoints.snapshots import UNRECORDED, Edit, Snapshot, Version, same
 from thermos.checkpoints.stamps import Stamp, Stamps, folders_of
 from thermos.store.entries import FileSpan

@@ -17,8 +17,8 @@ from thermos.checkpoints import partial, pruning, snapshots, stamps, worktree
 from thermos.checkpoints.access import Access
 from thermos.checkpoints.capture import TooLargeError, capture, entries_in
 from thermos.checkpoints.exclusions import Exclusions
+from thermos.checkpoints.git.shadow import Shadow
 from thermos.checkpoints.plan import Planner, RestorePlan
-from thermos.checkpoints.shadow import Shadow
 from thermos.checkpoints.snapshots import UNRECORDED, Edit, Snapshot, same
 from thermos.checkpoints.span import open_spans, turn_changes, turn_ends
 from thermos.checkpoints.survey import Survey

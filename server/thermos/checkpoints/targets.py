@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from thermos.checkpoints.shadow import blob_id
+from thermos.checkpoints.git.shadow import blob_id
 from thermos.checkpoints.stamps import stamp
 from thermos.core.secret_files import is_secret
 from thermos.inputs.links import real_path

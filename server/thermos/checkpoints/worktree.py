@@ -10,7 +10,7 @@ from pathlib import Path
 from thermos.checkpoints import access
 from thermos.checkpoints.access import EXECUTABLE, LINK, Access
 from thermos.checkpoints.capture import MOST_NAMED_BYTES
-from thermos.checkpoints.shadow import Shadow, blob_id
+from thermos.checkpoints.git.shadow import Shadow, blob_id
 from thermos.checkpoints.snapshots import UNRECORDED, Edit, Version
 from thermos.checkpoints.stamps import folders_of
 from thermos.util.atomic import draft_beside, move_over, replace_file

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from thermos.checkpoints import trees
-from thermos.checkpoints.shadow import GitError, Shadow, blob_id, join
+from thermos.checkpoints.git import trees
+from thermos.checkpoints.git.shadow import GitError, Shadow, blob_id, join
 
 _BYTES_PER_PACK = 32 * 2**20
 _PACKS_AT_ONCE = 4

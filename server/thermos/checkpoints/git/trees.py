@@ -7,7 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 
-from thermos.checkpoints.shadow import Shadow, object_id
+from thermos.checkpoints.git.shadow import Shadow, object_id
 
 _TREE = 2
 

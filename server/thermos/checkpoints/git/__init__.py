@@ -1,0 +1,1 @@
+"""The private Git repository that holds the snapshots."""
