@@ -25,8 +25,8 @@ class Project:
         self.root, self.folder = root, folder
         self.store = Checkpoints(root, folder, lambda: {**os.environ, **environment})
 
-    async def snapshot(self, also=()):
-        return await self.store.snapshot("task", also)
+    async def snapshot(self, also=(), **options):
+        return await self.store.snapshot("task", also, **options)
 
     async def plan(self, *spans):
         return await self.store.plan([FileSpan(*span) for span in spans])

@@ -1,7 +1,9 @@
 """In a large workspace, an edit records only the files that it names."""
 
+import asyncio
 import json
 import os
+import random
 import stat
 import threading
 import time
@@ -13,9 +15,11 @@ from tests.checkpoints.test_whose_changes import files, message, writing
 from tests.support.client import until
 from tests.support.hooks import notices, script, set_hooks
 from tests.support.replies import calling
-from thermos.checkpoints import capture, partial
+from thermos.checkpoints import capture, partial, pruning
 from thermos.checkpoints.git.shadow import Shadow, blob_id
+from thermos.checkpoints.store import Checkpoints
 from thermos.simulator import Call, Reply
+from thermos.util.errors import ThermosError
 
 
 @pytest.fixture(autouse=True)
@@ -75,6 +79,25 @@ async def test_modes_come_back_with_a_removed_file_and_its_folder(project):
     assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [0o700, 0o700]
 
 
+@posix
+async def test_a_change_of_mode_alone_is_undone(project):
+    (path := project.root / "a").chmod(0o600)
+    start = await named(project, "a")
+    path.chmod(0o644)
+    await project.undo((start, await named(project, "a")))
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+async def test_a_file_that_is_moved_to_an_unsaved_name_goes_back_beside_an_edit(project):
+    project.put({".env": b"secret"})
+    original, start = project.files(), await named(project, "a")
+    project.put({"a": b"1"})
+    edit, start = (start, await named(project, "a")), await project.snapshot()
+    (project.root / ".env").rename(project.root / ".env.old")
+    await project.undo(edit, (start, await project.snapshot()))
+    assert project.files() == original
+
+
 @pytest.mark.parametrize("whole_end", [0, 1])
 async def test_what_only_a_whole_snapshot_holds_is_no_change(project, whole_end):
     project.put({".env": b"secret"})
@@ -104,6 +127,18 @@ async def test_a_name_in_another_case_than_on_disk_gets_a_whole_snapshot(project
     assert holds(project, b"rest")
 
 
+async def test_a_name_that_git_may_spell_otherwise_gets_a_whole_snapshot(project):
+    await named(project, "cafe\u0301")
+    assert holds(project, b"rest")
+
+
+async def test_a_home_folder_has_no_snapshots_of_edits_either(project, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(project.root))
+    with pytest.raises(ThermosError, match="home folder"):
+        await named(project, "a")
+
+
 async def test_a_small_workspace_gets_whole_snapshots(project, monkeypatch):
     monkeypatch.setattr(partial, "LARGE_FROM_FILES", 6)
     project.put({f"node_modules/{number}": b"" for number in range(9)})
@@ -111,9 +146,13 @@ async def test_a_small_workspace_gets_whole_snapshots(project, monkeypatch):
     assert holds(project, b"rest")
 
 
-async def test_an_edited_ignored_file_stays_covered_during_later_commands(project):
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_an_edited_ignored_file_stays_covered_during_later_commands(project, restarts):
     await project.snapshot()
+    await project.snapshot()
+    project.put({"rest": b"changed"} if restarts else {})
     await named(project, "out/c")
+    project = Project(project.root, project.folder) if restarts else project
     await project.undo(await project.turn({"out/c": b"built"}))
     assert project.files()["out/c"] == b"c"
 
@@ -125,6 +164,30 @@ async def test_pruning_never_takes_a_partial_snapshot_for_the_workspace(project,
     await project.store.prune(lambda: {"other": transcript})
     assert holds(project, b"c") and not holds(project, b"rest")
     assert kept not in (project.folder / "git" / "HEAD").read_text()
+
+
+async def test_a_full_store_keeps_an_old_snapshot_that_is_used_again(project, monkeypatch):
+    await project.snapshot()
+    for content in (b"1", b"2", b"3", None):
+        time.sleep(0.02)
+        project.put({"new": content})
+        await named(project, "new")
+    time.sleep(0.02)
+    with monkeypatch.context() as patch:
+        patch.setattr(pruning, "MOST_STORE_BYTES", 0)
+        start = await project.snapshot()
+    project.put({"a": b"9"})
+    await project.undo((start, await project.snapshot()))
+    assert project.files()["a"] == b"a"
+
+
+async def test_edits_alone_do_not_fill_the_store_past_its_cap(project, monkeypatch):
+    monkeypatch.setattr(pruning, "MOST_STORE_BYTES", 200_000)
+    contents = [random.Random(seed).randbytes(100_000) for seed in range(5)]
+    for content in contents:
+        project.put({"a": content})
+        await named(project, "a")
+    assert holds(project, contents[-1]) and not holds(project, contents[0])
 
 
 async def test_a_store_of_the_first_format_is_marked_so_that_older_releases_leave_it(project):
@@ -173,7 +236,55 @@ async def test_a_background_command_stays_covered_after_an_edit(crowded):
     assert files(crowded) == []
 
 
-async def test_after_a_crash_an_edit_can_be_undone_and_nothing_else_is_offered(crowded):
+async def test_a_background_command_is_covered_if_it_ends_during_a_snapshot(crowded, monkeypatch):
+    snapshot = Checkpoints.snapshot
+
+    async def let_it_end(*arguments, **options):
+        taken = await snapshot(*arguments, **options)
+        if files(crowded) == ["own"]:
+            crowded.write("go.txt", "")
+            await until((crowded.workspace / "late.txt").exists)
+            await asyncio.sleep(0.2)
+        return taken
+
+    monkeypatch.setattr(Checkpoints, "snapshot", let_it_end)
+    late = "until [ -e go.txt ]; do sleep 0.02; done; touch late.txt"
+    crowded.sim.script(calling("run_command", command=late, background=True), writing("own"))
+    task = await crowded.start()
+    await task.send()
+    await rewind(task, conflicts="overwrite")
+    assert files(crowded) == []
+
+
+async def test_a_subagents_command_stays_covered_beside_its_siblings_edit(crowded):
+    crowded.write(".agents/subagents/doer.md", "---\ndescription: Does\ntools: Bash, Write\n---\n.")
+    slow = "touch began.txt; until [ -e go.txt ]; do sleep 0.02; done; touch late.txt"
+
+    def respond(prompt):
+        if prompt.purpose == "subagent" and "Edit." in prompt.text and prompt.steps < 2:
+            if not prompt.steps:  # Its sibling may be waiting for this response to begin.
+                return calling("list_files")
+            while "began" not in files(crowded):
+                time.sleep(0.01)
+            return writing("go")
+        if prompt.steps:
+            return Reply("Done.")
+        if prompt.purpose == "turn":
+            jobs = [{"prompt": each, "agent": "doer"} for each in ("Run.", "Edit.")]
+            return Reply(calls=[Call("run_subagent", job) for job in jobs])
+        return calling("run_command", command=slow)
+
+    crowded.sim.respond = respond
+    task = await crowded.start()
+    await task.send()
+    assert files(crowded) == ["began", "go", "late"]
+    await rewind(task, conflicts="overwrite")
+    assert files(crowded) == []
+
+
+@pytest.mark.parametrize("ignored", ["", "own.txt"])
+async def test_after_a_crash_an_edit_can_be_undone_and_nothing_else_is_offered(crowded, ignored):
+    crowded.write(".gitignore", ignored)
     task, finish, own = await crowded.start(), threading.Event(), writing("own")
     crowded.sim.respond = lambda p: finish.wait(20) and Reply("Done.") if p.steps else own
     turn, transcript = task.begin(), crowded.home / "tasks" / task.id / "transcript.jsonl"
@@ -199,3 +310,45 @@ async def test_edits_are_covered_where_commands_cannot_be(crowded, monkeypatch):
     await rewind(task)
     assert files(crowded) == ["made"]
     assert "ran with no checkpoint" in await notices(task)
+
+
+async def test_an_edit_is_covered_before_a_command_that_cannot_be(crowded, monkeypatch):
+    monkeypatch.setattr(capture, "MOST_FILES", 2)
+    command = Call("run_command", {"command": "touch made.txt"})
+    crowded.sim.script(Reply(calls=[*writing("own").calls, command]))
+    task = await crowded.start()
+    await task.send()
+    await rewind(task)
+    assert files(crowded) == ["made"]
+    assert "ran with no checkpoint" in await notices(task)
+
+
+async def test_edits_are_covered_once_a_workspace_has_grown_too_large(project, monkeypatch):
+    monkeypatch.setattr(partial, "LARGE_FROM_FILES", 10)
+    monkeypatch.setattr(capture, "MOST_FILES", 20)
+    await project.snapshot()
+    project.put({f"more/{number}": b"" for number in range(30)})
+    start = await named(project, "a")
+    project.put({"a": b"1"})
+    await project.undo((start, await named(project, "a")))
+    assert project.files()["a"] == b"a"
+
+
+@pytest.mark.parametrize("other", ["folder", pytest.param("link", marks=posix)])
+async def test_a_file_that_became_something_else_does_not_stop_a_rewind(
+    project, monkeypatch, other
+):
+    monkeypatch.setattr(capture, "MOST_FILES", 2)
+    original, edits = project.files(), dict.fromkeys(["odd/x", *map(str, range(150))], b"1")
+    start = await named(project, *edits)
+    project.put(edits)
+    span = start, await named(project, *edits)
+    project.put({"odd/x": None})
+    if other == "folder":
+        (project.root / "odd/x").mkdir()
+    else:
+        (project.root / "odd").rmdir()
+        (project.root / "odd").symlink_to("d")
+    assert (await project.plan(span)).blocked == ("odd/x",)
+    await project.undo(span)
+    assert project.files() == original

@@ -1,5 +1,6 @@
 """The quick ways to take a snapshot give what the slow way gives."""
 
+import mmap
 import os
 import random
 import shutil
@@ -10,7 +11,9 @@ import zlib
 import pytest
 
 from tests.checkpoints.test_checkpoints import Project, posix
+from tests.checkpoints.test_whose_changes import message
 from tests.support.effort import effort
+from tests.support.replies import calling
 from thermos.checkpoints import capture, survey, watch
 from thermos.checkpoints.git.shadow import Shadow, blob_id
 from thermos.util.errors import ThermosError
@@ -154,7 +157,8 @@ async def test_an_unchanged_workspace_starts_no_git_and_still_records_named_file
     await project.snapshot()
     await project.snapshot()
     commands.clear()
-    start = await project.snapshot([project.root / "a", project.root / "new.log"])
+    named = [project.root / "a", project.root / "new.log"]
+    start = await project.snapshot(named, trusts_events=True)
     assert commands == []
     project.put({"new.log": b"1"})
     assert await project.changes((start, await project.snapshot())) == {"new.log": "added"}
@@ -168,10 +172,75 @@ async def test_a_named_file_is_seen_to_change_under_another_name(project, survey
     time.sleep(0.02)
     (other := project.root.with_name("other")).hardlink_to(project.root / "a")
     other.write_bytes(b"2")
-    start = await project.snapshot([project.root / "a"])
+    start = await project.snapshot([project.root / "a"], trusts_events=True)
     project.put({"a": None})
     await project.undo((start, await project.snapshot()))
     assert project.files() == {"a": b"2"}
+
+
+@posix
+@pytest.mark.parametrize("how", ["link", "open file", "closed map", "new ignored folder"])
+async def test_a_write_that_is_hard_to_notice_is_in_the_next_snapshot(project, surveying, how):
+    project.put({".gitignore": b"out/", "a": b"1", "out/old": b"1"})
+    if how == "link":
+        (other := project.root.with_name("other")).hardlink_to(project.root / "a")
+    with (project.root / "a").open("r+b", buffering=0) as file:
+        for _ in range(3):
+            start = await project.snapshot()
+        time.sleep(0.02)
+        match how:
+            case "link":
+                other.write_bytes(b"2")
+            case "open file":
+                file.write(b"2")
+            case "closed map":
+                with mmap.mmap(file.fileno(), 0) as memory:
+                    memory[:] = b"2"
+                file.close()
+            case _:
+                project.put({"out/deep/b": b"1"})
+                start = await project.snapshot()
+                project.put({"out/deep/b": b"22"})
+        assert await project.snapshot(trusts_events=True) != start
+
+
+@posix
+async def test_a_change_is_seen_after_someone_else_has_looked_at_its_folder(project, surveying):
+    project.put({"a": b"1"})
+    for _ in range(3):
+        start = await project.snapshot()
+    project.put({"a": b"22"})
+    other = Project(project.root, project.folder.with_name("other"))
+    for _ in range(2):
+        await other.snapshot()
+    assert await project.snapshot(trusts_events=True) != start
+
+
+async def run(rig, task, *commands):
+    for command in commands:
+        rig.sim.script(calling("run_command", command=command))
+        await task.send()
+
+
+@posix
+async def test_what_a_command_writes_with_no_file_event_is_rewound(rig, surveying):
+    path, task = rig.write("a.txt", "old"), await rig.start()
+    rig.write("build.sh", "ln a.txt ../other; echo new > ../other")
+    await run(rig, task, "touch x", "touch y", "sh build.sh")
+    item = await message(task, 2)
+    await task.call("rewind", item_id=item, chat=True, files=True, conflicts="overwrite")
+    assert path.read_text() == "old"
+
+
+@posix
+async def test_a_write_with_no_file_event_comes_back_with_its_moved_folder(rig, surveying):
+    path, task = rig.write("src/a.txt", "old"), await rig.start()
+    await run(rig, task, "touch x", "touch y")
+    (other := rig.workspace.with_name("other")).hardlink_to(path)
+    other.write_text("the user's")
+    await run(rig, task, "mv src lib")
+    await task.call("rewind", item_id=await message(task, 2), chat=True, files=True)
+    assert path.read_text() == "the user's"
 
 
 @posix
@@ -184,7 +253,7 @@ async def test_a_survey_misses_no_change_that_git_sees(project, monkeypatch, sur
     project.put({".gitignore": b"out/\n", **dict.fromkeys(names, b"0")})
     for number in range(12):
         for also in ([], [project.root / dice.choice(names)], [], []):
-            await project.snapshot(also)
+            await project.snapshot(also, trusts_events=True)
         path = project.root / (name := dice.choice(names))
         match dice.choice("wwmrglf") if path.is_file() else "w":
             case "f" if "/" in name:
@@ -200,6 +269,7 @@ async def test_a_survey_misses_no_change_that_git_sees(project, monkeypatch, sur
             case "l":
                 path.unlink()
                 path.symlink_to(project.root / f"{name}{number}")
-        span = await project.snapshot(), await Project(project.root, project.folder).snapshot()
+        quick = await project.snapshot(trusts_events=True)
+        span = quick, await Project(project.root, project.folder).snapshot()
         assert await project.changes(span) == {}
         assert (await project.plan(span)).unrecorded == ()

@@ -47,8 +47,22 @@ class TooLargeError(ThermosError):
         )
 
 
+def ask_for(shadow: Shadow, paths: Collection[str]) -> None:
+    """Has the next snapshot record these too, whichever sidecar takes it."""
+    if new := set(paths) - _asked_for(shadow):
+        with shadow.asked_for.open("ab") as file:
+            file.write(join(new))
+
+
+def _asked_for(shadow: Shadow) -> set[str]:
+    with suppress(FileNotFoundError):
+        return set(split(shadow.asked_for.read_bytes()))
+    return set()
+
+
 def capture(shadow: Shadow, exclusions: Exclusions, also: Collection[str]) -> tuple[str, int]:
     """The snapshot, and the most bytes that it added to the store. The caller holds the lock."""
+    also = _asked_for(shadow).union(also)
     if holds_home(shadow.workspace):
         raise ThermosError("A home folder is too large for checkpoints. Open a project's folder.")
     rules, patterns = shadow.git_dir / "info" / "exclude", os.fsencode(exclusions.patterns)
@@ -74,6 +88,7 @@ def _attempt(shadow: Shadow, exclusions: Exclusions, also: Collection[str]) -> t
             draft.unlink()  # Replacing a file makes the system write it out.
         else:
             draft.replace(index)
+    shadow.asked_for.unlink(missing_ok=True)
     return snapshot
 
 

@@ -1,9 +1,13 @@
 """Takes a snapshot of a few named files. A large workspace is too slow to list around each edit."""
 
 import os
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Collection, Mapping
+from functools import cache
 from itertools import islice
 from pathlib import Path
+
+from attrs import frozen
 
 from thermos.checkpoints import access, snapshots
 from thermos.checkpoints.access import AccessList
@@ -16,7 +20,6 @@ from thermos.inputs.links import real_path
 from thermos.tools.core.walk import DEPENDENCY_FOLDERS, walk
 
 LARGE_FROM_FILES = 10_000
-_MOST_PATHS = 100
 
 
 def is_worthwhile(shadow: Shadow) -> bool:
@@ -28,39 +31,49 @@ def is_worthwhile(shadow: Shadow) -> bool:
     return any(islice(entries, LARGE_FROM_FILES - 1, None))
 
 
-def capture(
-    shadow: Shadow, exclusions: Exclusions, paths: Collection[str]
-) -> tuple[str, int] | None:
-    """The snapshot and the most bytes that it added. The caller holds the lock.
+@frozen
+class NamedFiles:
+    """What is at some paths now."""
 
-    None unless each is missing or an ordinary file, since only a whole snapshot notes the others.
-    """
-    workspace = shadow.workspace
-    if len(paths) > _MOST_PATHS or not all(exclusions.admits(workspace, each) for each in paths):
-        return None
-    try:
-        found = _existing(workspace, paths)
-    except OSError:
-        return None
-    files = {path: status for path, status in found.items() if path in paths}
-    if not all(is_recordable(f"{workspace}/{x}", files[x], may_be_large=True) for x in files):
-        return None
-    modes = {path: access.read(f"{workspace}/{path}", status) for path, status in found.items()}
-    shadow = shadow.with_index(shadow.new_draft())
-    if files:
-        shadow.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=join(files))
-    now = Snapshot(access=AccessList().updated(modes), only=frozenset(paths))
-    snapshot_id, size = snapshots.save(shadow, now)
-    return snapshot_id, size + sum(status.st_size for status in files.values())
+    paths: frozenset[str]
+    _found: Mapping[str, os.stat_result]
+    """With their folders."""
+    left_out: frozenset[str]
+    """Those that are neither missing nor ordinary files. Only a whole snapshot can say more."""
 
+    @classmethod
+    def read(cls, workspace: Path, exclusions: Exclusions, paths: Collection[str]) -> "NamedFiles":
+        found, left_out = dict[str, os.stat_result](), set[str]()
+        listing = cache(lambda folder: frozenset(os.listdir(folder)))  # noqa: PTH208 (speed)
 
-def _existing(workspace: Path, paths: Collection[str]) -> dict[str, os.stat_result]:
-    """With their folders. Raises OSError if a whole snapshot would know one by another name."""
-    found = {}
-    for name in sorted({*paths, *(folder for path in paths for folder in folders_of(path))}):
-        if os.path.lexists(full := workspace / name):
-            is_spelt_so = full.name in os.listdir(full.parent)  # noqa: PTH208 (speed)
-            if not is_spelt_so or real_path(full) != full:
-                raise FileNotFoundError(name)
-            found[name] = full.lstat()
-    return found
+        def add(path: str) -> bool:
+            # A whole snapshot would know it by another name: on macOS, Git composes accents.
+            if not unicodedata.is_normalized("NFC", path):
+                return False
+            for name in (*folders_of(path), path):
+                if name not in found and os.path.lexists(full := workspace / name):
+                    if full.name not in listing(full.parent) or real_path(full) != full:
+                        return False
+                    found[name] = full.lstat()
+            status = found.get(path)
+            return not status or is_recordable(f"{workspace}/{path}", status, may_be_large=True)
+
+        for path in paths:
+            try:
+                if not (exclusions.admits(workspace, path) and add(path)):
+                    left_out.add(path)
+            except OSError:
+                left_out.add(path)
+        kept = {name: status for name, status in found.items() if name not in left_out}
+        return cls(frozenset(paths), kept, frozenset(left_out))
+
+    def capture(self, shadow: Shadow) -> tuple[str, int]:
+        """The snapshot and the most bytes that it added. The caller holds the lock."""
+        found, files = self._found, self.paths & self._found.keys()
+        modes = {path: access.read(f"{shadow.workspace}/{path}", found[path]) for path in found}
+        shadow = shadow.with_index(shadow.new_draft())
+        if files:
+            shadow.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=join(files))
+        now = Snapshot(left_out=self.left_out, access=AccessList().updated(modes), only=self.paths)
+        snapshot_id, size = snapshots.save(shadow, now)
+        return snapshot_id, size + sum(found[path].st_size for path in files)

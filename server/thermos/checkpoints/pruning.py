@@ -1,5 +1,6 @@
 """Takes snapshots off the disk. The caller holds the lock."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -18,6 +19,9 @@ _RESTORED = re.compile(rb'"restored": ?\["(\w{40})", ?"(\w{40})"')
 
 def hold(shadow: Shadow, task_id: str, *snapshot_ids: str) -> None:
     """Saves a task's newest snapshots from pruning until its transcript names them."""
+    for each in snapshot_ids:
+        with suppress(FileNotFoundError):
+            os.utime(shadow.git_dir / "refs" / "snapshots" / each)  # It may be an old one, reused.
     path, text = shadow.folder / "held" / task_id, " ".join(snapshot_ids)
     with suppress(FileNotFoundError):
         if path.read_text() == text:

@@ -105,9 +105,7 @@ def save(shadow: Shadow, snapshot: Snapshot) -> tuple[str, int]:
     )
     commit = shadow.line("commit-tree", shadow.line("write-tree"), stdin=message.encode())
     # Written without Git, whose lock files would outlast a kill.
-    if (ref := shadow.git_dir / "refs" / "snapshots" / commit).exists():
-        ref.touch()  # The oldest are the first to be dropped.
-    else:
+    if not (ref := shadow.git_dir / "refs" / "snapshots" / commit).exists():
         write_atomically(ref, f"{commit}\n".encode())
     if snapshot.only is None and latest_id(shadow) != commit:
         write_atomically(shadow.git_dir / "HEAD", f"{commit}\n".encode())

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from thermos.checkpoints import partial, pruning, snapshots, stamps, worktree
 from thermos.checkpoints.access import Access
-from thermos.checkpoints.capture import TooLargeError, capture, entries_in
+from thermos.checkpoints.capture import TooLargeError, ask_for, capture, entries_in
 from thermos.checkpoints.exclusions import Exclusions
 from thermos.checkpoints.git.shadow import Shadow
 from thermos.checkpoints.plan import Planner, RestorePlan
@@ -99,8 +99,6 @@ class Checkpoints:
         self._refusal: _Refusal | None = None
         self._surveyed: tuple[Survey, Snapshot, Signature | None] | None = None
         """With the snapshot that followed it, and the index that this left."""
-        self._asked_for: set[str] = set()
-        """Files that were named since Git last looked at the whole workspace."""
         self._unmeasured_bytes = pruning.MOST_STORE_BYTES
         self._is_large = False
         self.is_too_large = False
@@ -108,17 +106,24 @@ class Checkpoints:
         self.activity = Activity(self._folder / "activity.jsonl")
 
     async def snapshot(
-        self, task_id: str, also: Iterable[Path] = (), *, may_be_partial: bool = False
+        self,
+        task_id: str,
+        also: Iterable[Path] = (),
+        *,
+        may_be_partial: bool = False,
+        trusts_events: bool = False,
     ) -> str:
         """From now on the ignored or large files in `also` are recorded too.
 
         In a span that began earlier, ignored ones count as having been as they are now. A partial
-        snapshot holds nothing else.
+        snapshot holds nothing else. The system's file events are quick, but miss a few writes.
         """
         paths = tuple(also)
 
         def snapshot(shadow: Shadow) -> str:
-            snapshot_id = self._capture_if_changed(shadow, self._relative(paths), may_be_partial)
+            names, exclusions = self._relative(paths), self._exclusions(shadow)
+            snapshot_id = self._reused(shadow, names, exclusions, trusts_events)
+            snapshot_id = snapshot_id or self._new(shadow, names, exclusions, may_be_partial)
             pruning.hold(shadow, task_id, snapshot_id)
             if self._unmeasured_bytes * _SIZE_CHECKS >= pruning.MOST_STORE_BYTES:
                 self._unmeasured_bytes = 0
@@ -170,6 +175,7 @@ class Checkpoints:
         def prune(shadow: Shadow) -> None:
             pruning.keep_only(shadow, remaining := transcripts())
             if not remaining:
+                shadow.asked_for.unlink(missing_ok=True)
                 self.activity.path.unlink(missing_ok=True)
 
         if self._folder.is_dir():
@@ -186,24 +192,41 @@ class Checkpoints:
 
     def _now(self, shadow: Shadow, also: Collection[str], may_be_partial: bool) -> Snapshot:
         exclusions = self._exclusions(shadow)
-        taken = may_be_partial and self._capture_partial(shadow, also, exclusions)
-        return snapshots.load(shadow, taken or self._capture(shadow, also, exclusions))
-
-    def _capture_if_changed(
-        self, shadow: Shadow, also: Collection[str], may_be_partial: bool
-    ) -> str:
-        exclusions, index = self._exclusions(shadow), shadow.git_dir / "index"
-        if self._surveyed:
-            survey, taken, stored = self._surveyed
-            is_latest = taken.id == snapshots.latest_id(shadow) and signature(index) == stored
-            if is_latest and survey.confirms(taken, exclusions, also):
-                self._asked_for.update(also)
-                return taken.id
         if may_be_partial:
-            self._is_large = self._is_large or partial.is_worthwhile(shadow)
-            if self._is_large and (snapshot_id := self._capture_partial(shadow, also, exclusions)):
-                return snapshot_id
-        latest = snapshots.latest(shadow) or Snapshot()
+            named = partial.NamedFiles.read(self._workspace, exclusions, also)
+            return snapshots.load(shadow, self._capture_partial(shadow, named))
+        return snapshots.load(shadow, self._capture(shadow, also, exclusions))
+
+    def _reused(
+        self, shadow: Shadow, also: Collection[str], exclusions: Exclusions, trusts_events: bool
+    ) -> str | None:
+        """The latest snapshot, if nothing has changed since."""
+        if not self._surveyed:
+            return None
+        (survey, taken, stored), index = self._surveyed, shadow.git_dir / "index"
+        is_latest = taken.id == snapshots.latest_id(shadow) and signature(index) == stored
+        if not (
+            is_latest and survey.confirms(taken, exclusions, also, trusts_events=trusts_events)
+        ):
+            return None
+        ask_for(shadow, also)
+        return taken.id
+
+    def _new(
+        self, shadow: Shadow, also: Collection[str], exclusions: Exclusions, may_be_partial: bool
+    ) -> str:
+        if not may_be_partial:
+            return self._capture_whole(shadow, also, exclusions)
+        self._is_large = self._is_large or partial.is_worthwhile(shadow)
+        if not (self._is_large or self.is_too_large):
+            with suppress(TooLargeError):
+                return self._capture_whole(shadow, also, exclusions)
+        if (named := partial.NamedFiles.read(self._workspace, exclusions, also)).left_out:
+            return self._capture_whole(shadow, also, exclusions)
+        return self._capture_partial(shadow, named)
+
+    def _capture_whole(self, shadow: Shadow, also: Collection[str], exclusions: Exclusions) -> str:
+        latest, index = snapshots.latest(shadow) or Snapshot(), shadow.git_dir / "index"
         new = Survey.make(self._workspace, exclusions, latest, entries_in(index))
         taken = snapshots.load(shadow, self._capture(shadow, also, exclusions))
         self._surveyed = (new, taken, signature(index)) if new else None
@@ -212,15 +235,12 @@ class Checkpoints:
     def _exclusions(self, shadow: Shadow) -> Exclusions:
         return Exclusions.read(self._workspace, (self._folder, shadow.home))
 
-    def _capture_partial(
-        self, shadow: Shadow, paths: Collection[str], exclusions: Exclusions
-    ) -> str | None:
-        if not (taken := partial.capture(shadow, exclusions, paths)):
-            return None
+    def _capture_partial(self, shadow: Shadow, named: partial.NamedFiles) -> str:
         self._surveyed = None  # The next whole snapshot must take the paths in.
-        self._asked_for.update(paths)
-        self._unmeasured_bytes += taken[1]
-        return taken[0]
+        ask_for(shadow, named.paths)
+        snapshot_id, added_bytes = named.capture(shadow)
+        self._unmeasured_bytes += added_bytes
+        return snapshot_id
 
     def _capture(self, shadow: Shadow, also: Collection[str], exclusions: Exclusions) -> str:
         began, last = time.monotonic(), self._refusal
@@ -229,7 +249,7 @@ class Checkpoints:
             raise last.error.with_traceback(None)
         self._refusal = None
         try:
-            snapshot_id, added_bytes = capture(shadow, exclusions, self._asked_for.union(also))
+            snapshot_id, added_bytes = capture(shadow, exclusions, also)
         except TooLargeError as error:
             self.is_too_large = True
             if (took := time.monotonic() - began) > _SLOW_REFUSAL_SECONDS:
@@ -239,7 +259,6 @@ class Checkpoints:
                 self._refusal = _Refusal(error, exclusions, top.paths, until)
             raise
         self.is_too_large = False
-        self._asked_for.clear()
         self._unmeasured_bytes += added_bytes
         return snapshot_id
 

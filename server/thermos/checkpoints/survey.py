@@ -40,26 +40,29 @@ class Survey:
     _exclusions: Exclusions
     _earlier: Snapshot
     """It says which folders to stay out of."""
-    _evidence: "Watch | _Listing"
+    _watch: Watch | None
+    _listing: "_Listing | None"
 
     @classmethod
     def make(
         cls, workspace: Path, exclusions: Exclusions, earlier: Snapshot, files: int
     ) -> "Survey | None":
         """None if the workspace can be neither watched nor listed quickly."""
-        evidence: Watch | _Listing | None = Watch.begin(workspace, earlier)
-        if not evidence and files < _MOST_ENTRIES:
-            evidence = _Listing.make(workspace, exclusions, earlier)
-        return cls(exclusions, earlier, evidence) if evidence else None
+        watch = Watch.begin(workspace, earlier)
+        listing = _Listing.make(workspace, exclusions, earlier) if files < _MOST_ENTRIES else None
+        return cls(exclusions, earlier, watch, listing) if watch or listing else None
 
-    def confirms(self, taken: Snapshot, exclusions: Exclusions, also: Collection[str]) -> bool:
+    def confirms(
+        self, taken: Snapshot, exclusions: Exclusions, also: Collection[str], *, trusts_events: bool
+    ) -> bool:
         """Whether `taken`, which followed the survey, still holds and has the paths in `also`."""
-        earlier = self._earlier
+        earlier, evidence = self._earlier, (trusts_events and self._watch) or self._listing
         return (
             exclusions == self._exclusions
             and (taken.left_out, taken.taken_in) == (earlier.left_out, earlier.taken_in)
             and not any(map(taken.leaves_out, also))
-            and self._evidence.holds(taken, also)
+            and evidence is not None
+            and evidence.holds(taken, also)
         )
 
 

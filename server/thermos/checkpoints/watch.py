@@ -46,7 +46,8 @@ class Watch:
 
         folder_stamps.refresh(str(self._workspace))
         # A write through a memory map, or through a hard link elsewhere, gives no event.
-        named = filter(None, (signature(self._workspace / path) for path in also))
+        linked = (path for path, each in taken.access.unusual.items() if each.inode)
+        named = filter(None, (signature(self._workspace / path) for path in (*also, *linked)))
         return (
             folder_stamps.kept(self._folders)
             and _noted(taken) <= self._noted

@@ -116,7 +116,9 @@ class FileChanges:
                 self._jobs.running or self._workspace.hooks(self._task_id)
             )
             position = self._store.activity.position()
-            if now := await self._cut(named, only_edits=only_edits):
+            # A rewind takes these back unasked, though they may cover files that are not named.
+            trusts_events = only_edits or not (claims.removes or claims.copies)
+            if now := await self._cut(named, only_edits=only_edits, trusts_events=trusts_events):
                 running = tuple(each.claims for each in self._at_work.values())
                 self._begin(_OpenSpan(now, running, named, position, only_edits=only_edits))
                 self._store.activity.note(self._task_id, edited, ran_command=not edited)
@@ -126,8 +128,8 @@ class FileChanges:
         self._at_work.pop(step, None)
         async with self._busy:
             if self._span and not (self._span.unattended or self._at_work):
-                now = await self._cut(only_edits=not self._jobs.running)
-                if now and self._jobs.running:
+                has_jobs = bool(self._jobs.running)  # One may end while the snapshot is taken.
+                if (now := await self._cut(only_edits=not has_jobs)) and has_jobs:
                     self._begin(_OpenSpan(now, unattended=True))
 
     @asynccontextmanager
@@ -158,26 +160,36 @@ class FileChanges:
         self._history.add(FileSpan(span.since))
         self._span = span
 
-    async def _cut(self, named: tuple[Path, ...] = (), *, only_edits: bool = True) -> str | None:
+    async def _cut(
+        self, named: tuple[Path, ...] = (), *, only_edits: bool = True, trusts_events: bool = True
+    ) -> str | None:
         """Takes a snapshot, which ends the open span. The arguments describe the next span."""
-        if self._span:
-            named, only_edits = named + self._span.named, only_edits and self._span.only_edits
-        now = await self._snapshot(named, only_edits)
-        span, self._span = self._span, None
-        if not now:
-            self._history.add(MISSED)
-        elif span:
+        span = self._span
+        if span:
+            named, only_edits = named + span.named, only_edits and span.only_edits
+            trusts_events = trusts_events and span.only_edits
+        now = end = await self._snapshot(named, only_edits, trusts_events)
+        if not now and span and span.only_edits and self._store.is_too_large:
+            end = await self._snapshot(span.named, only_edits=True, trusts_events=False)
+        self._span = None
+        if span and end:
             edited, ran_command = self._store.activity.of_others(self._task_id, span.position)
             others = span.user_saved if span.unattended else span.user_saved | edited
             uncertain = span.unattended or ran_command
             self._history.add(
-                FileSpan(span.since, now, tuple(sorted(others)), uncertain, span.claims)
+                FileSpan(span.since, end, tuple(sorted(others)), uncertain, span.claims)
             )
+        if not now:
+            self._history.add(MISSED)
         return now
 
-    async def _snapshot(self, files: Sequence[Path], only_edits: bool) -> str | None:
+    async def _snapshot(
+        self, files: Sequence[Path], only_edits: bool, trusts_events: bool
+    ) -> str | None:
         try:
-            snapshot = await self._store.snapshot(self._task_id, files, may_be_partial=only_edits)
+            snapshot = await self._store.snapshot(
+                self._task_id, files, may_be_partial=only_edits, trusts_events=trusts_events
+            )
         except ThermosError as error:
             if not self._is_failing:
                 self._history.notice("warning", f"A rewind cannot restore these changes. {error}")

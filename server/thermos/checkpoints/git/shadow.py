@@ -88,6 +88,11 @@ class Shadow:
         return self.git_dir / "recent"
 
     @property
+    def asked_for(self) -> Path:
+        """Lists the files that calls have named since the latest snapshot."""
+        return self.git_dir / "asked-for"
+
+    @property
     def home(self) -> Path:
         return Path(self._environment.get("THERMOS_HOME") or self.folder).expanduser().resolve()
 
