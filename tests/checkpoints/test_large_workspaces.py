@@ -258,7 +258,8 @@ async def test_a_background_command_is_covered_if_it_ends_during_a_snapshot(crow
 
 async def test_a_subagents_command_stays_covered_beside_its_siblings_edit(crowded):
     crowded.write(".agents/subagents/doer.md", "---\ndescription: Does\ntools: Bash, Write\n---\n.")
-    slow = "touch began.txt; until [ -e go.txt ]; do sleep 0.02; done; touch late.txt"
+    # The command's words must not name the late file, or it is recorded for that reason.
+    slow = "touch began.txt; until [ -e go.txt ]; do sleep 0.02; done; echo late.txt | xargs touch"
 
     def respond(prompt):
         if prompt.purpose == "subagent" and "Edit." in prompt.text and prompt.steps < 2:
