@@ -44,11 +44,11 @@ def _turn(editor: Editor, what: str, call: Call, result: str) -> None:
     fold.click()
 
 
-def _rewind(editor: Editor, turn: str, what: str, files: int) -> None:
+def _rewind(editor: Editor, turn: str, what: str, outcome: str) -> None:
     message = editor.find(".user", turn)
     message.hover()
     button = message.locator("[aria-label='Rewind to here']")
-    listed = Shown("dialog[open]", f"Restores {files} file")
+    listed = Shown("dialog[open]", outcome)
     editor.stopwatch.time(f"The rewind dialog, {what}", button.click, listed)
     gone = Shown("dialog", times=0), Shown(".user", turn, times=0), Shown(".item-turn")
     editor.stopwatch.time(f"Rewind {what}", editor.find("dialog .primary").click, *gone)
@@ -115,7 +115,7 @@ def many_files(editor: Editor, count: int) -> None:
     _mention(editor, last)
     for what, path in (("The first edit", "one.py"), ("A later edit", "two.py")):
         _turn(editor, what, Call("write_file", {"path": path, "content": "1"}), path)
-    _rewind(editor, "A later edit", "one file", 1)
+    _rewind(editor, "A later edit", "one file", "Deletes 1 file")
     _turn(editor, "A search", Call("search", {"pattern": rf"item_{last}\b"}), f"file_{last}.py")
 
     what = "A command that removes 5% of them"
@@ -128,7 +128,7 @@ def many_files(editor: Editor, count: int) -> None:
     # Coming back to the chat folds that list, which has pushed the message out of view.
     editor.tab("Cache").click()
     editor.tab("Chat").click()
-    _rewind(editor, what, "those files", changed)
+    _rewind(editor, what, "those files", f"Restores {changed} files")
     if (workspace / "two.py").exists() or len([*workspace.glob("*/*/*.py")]) != count:
         raise BenchmarkError("The rewinds did not restore the files.")
 
