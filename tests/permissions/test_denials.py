@@ -95,6 +95,14 @@ async def test_searches_and_lists_leave_denied_files_out(rig, searcher):
     assert rig.sent("src/app.py\n1:PAYROLL") and not rig.sent("salaries") + rig.sent(SECRET)
 
 
+@pytest.mark.parametrize("arguments", [{}, {"glob": "**/*.py"}])
+async def test_a_list_leaves_a_denied_file_out_of_an_allowed_folder(rig, arguments):
+    rig.write("src/bonuses.py", "")
+    rig.deny("Read(src/bonus*)")
+    await play(await rig.start(), Call("list_files", arguments))
+    assert rig.sent("src/app.py") and not rig.sent("bonuses")
+
+
 @pytest.mark.parametrize(
     ("rules", "denied", "allowed"),
     [

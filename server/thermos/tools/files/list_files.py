@@ -36,12 +36,14 @@ async def _prepare(arguments: Json, context: ToolContext) -> Action:
 def _list(target: CheckedPath, glob: str | None, depth: int, context: ToolContext) -> str:
     workspace, is_private = context.workspace, cache(partial(lies_in_private, context=context))
 
-    def is_hidden(path: Path, is_folder: bool) -> bool:
-        if 0 < depth < len(path.parts) - len(target.path.parts):
-            return True
+    def is_hidden(path: Path, *, is_folder: bool) -> bool:
         return is_denied_in(target, path, context, is_folder=is_folder) or (
             not target.needs and is_private(path.parent)
         )
+
+    def is_skipped(path: Path, is_folder: bool) -> bool:
+        is_too_deep = 0 < depth < len(path.parts) - len(target.path.parts)
+        return is_too_deep or (is_folder and is_hidden(path, is_folder=True))
 
     target.confirm()
     if not target.path.exists():
@@ -49,11 +51,13 @@ def _list(target: CheckedPath, glob: str | None, depth: int, context: ToolContex
     if not target.path.is_dir():
         return target.shown
     wanted = glob_filter(glob, target.path, workspace)
-    entries = walk(target.path, is_hidden)
+    entries = walk(target.path, is_skipped)
     listed: dict[Path, str] = {}
     for entry in islice(entries, _MOST_VISITED):
         path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-        if not (glob and is_folder) and wanted(path):
+        # The glob comes first, because it is quicker and rules out most files.
+        is_found = not is_folder and wanted(path) and not is_hidden(path, is_folder=False)
+        if is_found or (is_folder and not glob):
             # A folder gets a line of its own only while nothing in it is listed.
             listed.pop(path.parent, None)
             listed[path] = show(path, workspace) + "/" * is_folder
