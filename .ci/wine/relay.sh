@@ -8,7 +8,7 @@ if [[ $1 == bash ]]; then exec 5>&4; fi
 # Sets `text` to its argument, with a Windows path spelled as Linux spells it.
 translate() {
     text=$1
-    if [[ $text =~ ^(--[a-z-]+=)?([CZ]:)([\\/].*)$ ]]; then
+    if [[ $text =~ ^(--[a-z-]+=|\")?([CZ]:)([\\/].*)$ ]]; then
         text=${BASH_REMATCH[1]}$WINEPREFIX/dosdevices/${BASH_REMATCH[2],}${BASH_REMATCH[3]//\\//}
     fi
 }
