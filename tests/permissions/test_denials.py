@@ -19,6 +19,7 @@ from tests.support.inputs import (
 )
 from tests.support.mcp import tool
 from tests.support.website import Website
+from thermos.mcp import session  # noqa: F401 (loading it can outlast a task's wait for its servers)
 from thermos.simulator import Call, Reply
 
 SECRET = "PAYROLL-FIGURES"
