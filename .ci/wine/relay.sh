@@ -22,7 +22,8 @@ for name in "${!GIT_@}"; do
     translate "${!name}"
     export "$name=${text/#nul//dev/null}"
 done
-# Linux's bash cannot start a Windows program.
+# Linux's bash cannot start a Windows program, whether a command or the demo's script names it.
+if [[ $THERMOS_COMMAND == "sh test.sh" ]]; then THERMOS_COMMAND=$(<test.sh); fi
 if [[ $THERMOS_COMMAND =~ Z:[^\ ]*python\.exe ]]; then
     THERMOS_COMMAND=${THERMOS_COMMAND//"$BASH_REMATCH"/python3}
 fi

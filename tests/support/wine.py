@@ -23,6 +23,9 @@ CANNOT_RUN = {
     "Wine's cmd lacks single-pass expansion: it searches a variable's text for % again.": [
         "mcp/test_stdio.py::test_arguments_pass_through_a_batch_file_as_written[percent]",
     ],
+    "Wine lacks a way to set up TLS once the environment, with WINEUSERNAME, is cleared.": [
+        "benchmarks/test_responses.py::test_each_kind_of_difference_is_reported",
+    ],
     "Wine lacks a Git that understands a file: URL with a drive letter.": [
         "cli/test_install.py::test_each_front_door_runs_once_installed[git_url]",
     ],
