@@ -35,7 +35,6 @@ class Staleness:
     freshness: Freshness = Factory(lambda: Freshness("unknown"))
     coordinator: PromptFreshnessInvalidationCoordinator = field(init=False)
     _subscription: Subscription = field(init=False)
-    _refreshes: int = 0
     _files: dict[str, str] = Factory(dict)
 
     def __attrs_post_init__(self) -> None:
@@ -51,12 +50,14 @@ class Staleness:
     async def refresh(self, method: RefreshMethod) -> None:
         reading = await self.read(patiently=True)
         self._choices.folder.require_unreleased()
-        if method == "rebuild":
-            profile = self._choices.profile()
-            await self._prompts.rebuild(profile, reading.inputs, reading.loaded_changes)
-        else:
-            await self._prompts.append(reading.inputs, reading.loaded_changes)
-        self._refreshes += 1
+        try:
+            if method == "rebuild":
+                profile = self._choices.profile()
+                await self._prompts.rebuild(profile, reading.inputs, reading.loaded_changes)
+            else:
+                await self._prompts.append(reading.inputs, reading.loaded_changes)
+        finally:
+            self.coordinator.recheck()  # The write goes on even if the caller is cancelled.
         self._changed.emit()
         await self.coordinator.flush()
 
@@ -102,16 +103,21 @@ class Staleness:
                 raise ThermosError(f"Cannot read {input_id}. The Inputs view says why.")
 
     async def _compare(self, sources: frozenset[Source]) -> None:
-        refreshes = self._refreshes
-        try:
-            freshness = compare(await self.read(), self._prompts.prompt)
-        except ThermosError as error:
-            _log.warning("The prompt inputs could not be compared: %s", error)
-            summary = "Some inputs could not be read. The Inputs view names them."
-            freshness = Freshness("unknown", (PromptChange("unreadable", summary, False),))
-        # What was read before a refresh says nothing about the prompt after it.
-        if refreshes == self._refreshes:
-            self.freshness = freshness
+        compared = None
+        # What was read before the prompt changed says nothing about the prompt after it.
+        while compared is not self._prompts.prompt:
+            compared = self._prompts.prompt
+            freshness = await self._read_freshness()
+            await self._prompts.settled()
+        self.freshness = freshness
         self._changed.emit()
         if sources:
             self._services.client.catalog_changed()
+
+    async def _read_freshness(self) -> Freshness:
+        try:
+            return compare(await self.read(), self._prompts.prompt)
+        except ThermosError as error:
+            _log.warning("The prompt inputs could not be compared: %s", error)
+            summary = "Some inputs could not be read. The Inputs view names them."
+            return Freshness("unknown", (PromptChange("unreadable", summary, False),))

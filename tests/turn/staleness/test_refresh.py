@@ -1,6 +1,8 @@
 """An accepted change reaches the model whatever happens next, at the price that was quoted."""
 
 import asyncio
+import threading
+import time
 
 import pytest
 
@@ -10,6 +12,7 @@ from tests.support.wire import assert_each_extends, assert_each_reads_the_last
 from thermos.prompt.service import Namespace, SystemPromptCacheService
 from thermos.runtime.task_inputs import TaskInputs
 from thermos.simulator import Fault, Reply
+from thermos.store import document
 
 SKILL = ".agents/skills/ship/SKILL.md"
 
@@ -161,26 +164,57 @@ async def test_comparing_and_quoting_store_nothing(rig):
     assert before and stored() == before
 
 
-async def test_a_slow_comparison_cannot_overwrite_a_refresh(rig, monkeypatch):
-    task, held, release = await rig.start(), asyncio.Event(), asyncio.Event()
-    read_inputs = TaskInputs.read
+@pytest.mark.parametrize("ends", ["during the write", "as the write ends"])
+async def test_a_slow_comparison_cannot_overwrite_a_refresh(rig, monkeypatch, ends):
+    task, held, written = await rig.start(), asyncio.Event(), threading.Event()
+    read_inputs, save, opened = TaskInputs.read, document.save, rig.client.controller.task(task.id)
+    may_end = {
+        "during the write": written.is_set,
+        "as the write ends": lambda: opened.state().build_reason == "manual",
+    }[ends]
 
-    async def slow(context, **options):
+    async def slow_read(context, **options):
         inputs = await read_inputs(context, **options)
         if not held.is_set():
             held.set()
-            await release.wait()
+            await until(may_end, poll=0)
         return inputs
 
-    monkeypatch.setattr(TaskInputs, "read", slow)
+    def slow_save(path, value):
+        written.set()
+        time.sleep(0.3)
+        save(path, value)
+
+    monkeypatch.setattr(TaskInputs, "read", slow_read)
+    monkeypatch.setattr(document, "save", slow_save)
     comparison = asyncio.ensure_future(compared(task))
     await held.wait()
     rig.write("AGENTS.md", "NEW-RULE")
-    refresh = asyncio.ensure_future(task.call("refreshPrompt", method="rebuild"))
-    await until(lambda: "NEW-RULE" in (rig.home / "tasks" / task.id / "context.json").read_text())
-    release.set()
-    await asyncio.gather(comparison, refresh)
+    await asyncio.gather(comparison, compared(task), task.call("refreshPrompt", method="rebuild"))
     assert {state["freshness"]["status"] for state in rig.client.states[task.id][1:]} == {"fresh"}
+
+
+@pytest.mark.parametrize("method", ["append", "rebuild"])
+async def test_a_refresh_whose_caller_left_during_the_write_is_shown_as_fresh(
+    rig, monkeypatch, method
+):
+    task, writing, release = await rig.start(), threading.Event(), threading.Event()
+    save = document.save
+
+    def slow(path, value):
+        writing.set()
+        release.wait(60)
+        save(path, value)
+
+    rig.write("AGENTS.md", "NEW-RULE")
+    await task.becomes("stale")
+    monkeypatch.setattr(document, "save", slow)
+    refresh = asyncio.ensure_future(task.call("refreshPrompt", method=method))
+    await until(writing.is_set)
+    refresh.cancel()
+    await asyncio.wait([refresh])
+    release.set()
+    assert await task.becomes("fresh") == []
 
 
 async def test_concurrent_callers_share_one_build(rig, tmp_path):
