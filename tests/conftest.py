@@ -45,6 +45,17 @@ def any_rig(request, make_rig):
     return make_rig(request.param)
 
 
+@pytest.fixture
+def patience(monkeypatch):
+    """How long a new task waits for MCP servers. A busy machine must not make one late."""
+
+    def wait(seconds):
+        monkeypatch.setattr("thermos.mcp.hub.WAIT_SECONDS", seconds)
+
+    wait(60)
+    return wait
+
+
 @pytest.fixture(scope="session")
 def certificate(tmp_path_factory):
     return make_certificate(tmp_path_factory.mktemp("tls"))

@@ -43,8 +43,7 @@ async def test_a_new_date_is_appended_and_the_old_note_is_read_from_the_cache(an
     assert_each_reads_the_last(rig.steps)
 
 
-async def test_servers_may_connect_in_any_order(make_rig, monkeypatch):
-    monkeypatch.setattr("thermos.mcp.hub.WAIT_SECONDS", 60)
+async def test_servers_may_connect_in_any_order(make_rig, patience):
     rig, heads = make_rig(), set()
     for run, order in enumerate(permutations("ab")):
         servers = {n: Scripted(rig.home.parent / f"{n}{run}").script("x", "y") for n in order}
@@ -73,8 +72,8 @@ async def connected(rig, name):
             await asyncio.sleep(0.02)
 
 
-async def test_a_server_that_connects_at_the_third_step_is_callable_in_that_turn(rig, monkeypatch):
-    monkeypatch.setattr("thermos.mcp.hub.WAIT_SECONDS", 0.05)
+async def test_a_server_that_connects_at_the_third_step_is_callable_in_that_turn(rig, patience):
+    patience(0.05)
     server = notes_server(rig, "echo")
     server.hold()
     task = await started(rig, 2000, approvals="ask")

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import io
 import json
-import threading
 from contextlib import asynccontextmanager, suppress
 
 import pytest
@@ -13,13 +12,13 @@ from PIL import Image
 
 from tests.support.client import RequestError, until
 from tests.support.command import launch, thermos
+from tests.support.disk import hold_prompt_saves
 from tests.support.effort import LONG
 from tests.support.rig import LocalClient
 from tests.support.stdio import StdioClient
 from tests.support.wire import assert_each_extends
 from tests.support.work import sent_for, started
 from thermos.simulator import Call, Reply
-from thermos.store import document
 from thermos.tools.core.services import Resources
 from thermos.turn.staleness import Staleness
 
@@ -143,8 +142,8 @@ async def test_a_refresh_that_meets_a_close_is_stored_before_the_task_is_let_go(
     task = await rig.start()
     rig.write("AGENTS.md", "Be brief.")
     has_read, closing = asyncio.Event(), asyncio.Event()
-    saving, may_save = threading.Event(), threading.Event()
-    read, save = Staleness.read, document.save
+    saving, may_save = hold_prompt_saves(monkeypatch)
+    read = Staleness.read
 
     async def read_slowly(self, *, patiently=False):
         reading = await read(self, patiently=patiently)
@@ -157,15 +156,8 @@ async def test_a_refresh_that_meets_a_close_is_stored_before_the_task_is_let_go(
         closing.set()
         await until(saving.is_set)
 
-    def save_slowly(path, value):
-        if path.name == "context.json":
-            saving.set()
-            may_save.wait()
-        save(path, value)
-
     monkeypatch.setattr(Staleness, "read", read_slowly)
     monkeypatch.setattr(Resources, "aclose", close_slowly)
-    monkeypatch.setattr(document, "save", save_slowly)
     refresh = asyncio.ensure_future(task.call("refreshPrompt", method="rebuild"))
     await has_read.wait()
     close = asyncio.ensure_future(task.call("closeTask"))

@@ -14,6 +14,7 @@ import pytest
 from filelock import FileLock
 
 from tests.support.client import RequestError, TaskHandle, until
+from tests.support.disk import hold_prompt_saves
 from tests.support.frames import FrameClient
 from tests.support.replies import calling
 from tests.support.rig import LocalClient
@@ -263,15 +264,7 @@ async def test_everyday_writes_wait_for_the_disk_off_the_event_loop(rig, monkeyp
 
 async def test_a_message_waits_for_a_refresh_that_is_on_its_way_to_a_slow_disk(rig, monkeypatch):
     task, other = await started(rig, 100), await started(rig, 100)
-    saving, may_save, save = threading.Event(), threading.Event(), document.save
-
-    def slowly(path, value):
-        if path.name == "context.json":
-            saving.set()
-            assert may_save.wait(10), "The sidecar stood still meanwhile."
-        save(path, value)
-
-    monkeypatch.setattr(document, "save", slowly)
+    saving, may_save = hold_prompt_saves(monkeypatch)
     rig.write("AGENTS.md", "Answer in Welsh.")
     refreshing = asyncio.ensure_future(task.call("refreshPrompt", method="rebuild"))
     await until(saving.is_set)

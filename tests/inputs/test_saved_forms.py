@@ -23,8 +23,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("form", SAVED)
-async def test_every_input_gives_the_same_request_however_it_was_saved(rig, form, monkeypatch):
-    monkeypatch.setattr("thermos.mcp.hub.WAIT_SECONDS", 60)
+async def test_every_input_gives_the_same_request_however_it_was_saved(rig, form, patience):
     server = Scripted(rig.home.parent / "notes").script("echo")
     documents = {
         "profiles.json": {"profiles": {"café": rig.profile(rig.api)}},

@@ -26,11 +26,10 @@ WHOAMI = Call("use_tool", {"tool": "mcp__tracker__whoami"})
 
 
 @pytest.fixture(autouse=True)
-def ring(monkeypatch, tmp_path, rig):
+def ring(monkeypatch, tmp_path, rig, patience):
     rig.environment |= keyrings.environment(tmp_path / "keyring")
     monkeypatch.setenv("TEST_KEYRING", rig.environment["TEST_KEYRING"])
     monkeypatch.setattr(keyring.core, "_keyring_backend", ring := keyrings.FolderKeyring())
-    monkeypatch.setattr("thermos.mcp.hub.WAIT_SECONDS", 60)
     return ring
 
 

@@ -339,8 +339,7 @@ async def test_subagents_are_bound_and_can_be_denied_by_name(rig):
     assert intact(rig) and rig.sent("Nothing.")
 
 
-async def test_mcp_tools_are_denied_by_name_and_by_what_they_are_given(rig, monkeypatch):
-    monkeypatch.setattr("thermos.mcp.hub.WAIT_SECONDS", 60)
+async def test_mcp_tools_are_denied_by_name_and_by_what_they_are_given(rig, patience):
     schema = {"type": "object", "properties": {name: {} for name in ("in", "path", "query")}}
     notes_server(rig, tool("find", inputSchema=schema), "wipe")
     rig.deny(RULE, "mcp__notes__wi*")

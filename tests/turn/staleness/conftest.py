@@ -14,14 +14,8 @@ def short_debounce(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def patience(monkeypatch):
-    """How long a new task waits for servers. A busy machine must not make one late."""
-
-    def wait(seconds):
-        monkeypatch.setattr("thermos.mcp.hub.WAIT_SECONDS", seconds)
-
-    wait(60)
-    return wait
+def always_patient(patience):
+    pass
 
 
 @pytest.fixture

@@ -1,18 +1,16 @@
 """An accepted change reaches the model whatever happens next, at the price that was quoted."""
 
 import asyncio
-import threading
-import time
 
 import pytest
 
 from tests.support.client import until
+from tests.support.disk import hold_prompt_saves
 from tests.support.inputs import compared, described, load, read, run, write
 from tests.support.wire import assert_each_extends, assert_each_reads_the_last
 from thermos.prompt.service import Namespace, SystemPromptCacheService
 from thermos.runtime.task_inputs import TaskInputs
 from thermos.simulator import Fault, Reply
-from thermos.store import document
 
 SKILL = ".agents/skills/ship/SKILL.md"
 
@@ -166,10 +164,11 @@ async def test_comparing_and_quoting_store_nothing(rig):
 
 @pytest.mark.parametrize("ends", ["during the write", "as the write ends"])
 async def test_a_slow_comparison_cannot_overwrite_a_refresh(rig, monkeypatch, ends):
-    task, held, written = await rig.start(), asyncio.Event(), threading.Event()
-    read_inputs, save, opened = TaskInputs.read, document.save, rig.client.controller.task(task.id)
+    task, held, read_inputs = await rig.start(), asyncio.Event(), TaskInputs.read
+    opened = rig.client.controller.task(task.id)
+    saving, may_save = hold_prompt_saves(monkeypatch)
     may_end = {
-        "during the write": written.is_set,
+        "during the write": saving.is_set,
         "as the write ends": lambda: opened.state().build_reason == "manual",
     }[ends]
 
@@ -180,17 +179,15 @@ async def test_a_slow_comparison_cannot_overwrite_a_refresh(rig, monkeypatch, en
             await until(may_end, poll=0)
         return inputs
 
-    def slow_save(path, value):
-        written.set()
-        time.sleep(0.3)
-        save(path, value)
-
     monkeypatch.setattr(TaskInputs, "read", slow_read)
-    monkeypatch.setattr(document, "save", slow_save)
     comparison = asyncio.ensure_future(compared(task))
     await held.wait()
     rig.write("AGENTS.md", "NEW-RULE")
-    await asyncio.gather(comparison, compared(task), task.call("refreshPrompt", method="rebuild"))
+    others = asyncio.gather(compared(task), task.call("refreshPrompt", method="rebuild"))
+    await until(saving.is_set)
+    await asyncio.sleep(0.3)  # Time for a comparison to end too early.
+    may_save.set()
+    await asyncio.gather(comparison, others)
     assert {state["freshness"]["status"] for state in rig.client.states[task.id][1:]} == {"fresh"}
 
 
@@ -198,22 +195,15 @@ async def test_a_slow_comparison_cannot_overwrite_a_refresh(rig, monkeypatch, en
 async def test_a_refresh_whose_caller_left_during_the_write_is_shown_as_fresh(
     rig, monkeypatch, method
 ):
-    task, writing, release = await rig.start(), threading.Event(), threading.Event()
-    save = document.save
-
-    def slow(path, value):
-        writing.set()
-        release.wait(60)
-        save(path, value)
-
+    task = await rig.start()
     rig.write("AGENTS.md", "NEW-RULE")
     await task.becomes("stale")
-    monkeypatch.setattr(document, "save", slow)
+    saving, may_save = hold_prompt_saves(monkeypatch)
     refresh = asyncio.ensure_future(task.call("refreshPrompt", method=method))
-    await until(writing.is_set)
+    await until(saving.is_set)
     refresh.cancel()
     await asyncio.wait([refresh])
-    release.set()
+    may_save.set()
     assert await task.becomes("fresh") == []
 
 
